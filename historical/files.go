@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
 
 	"github.com/ovate/ovate/internal/deepstorage"
 	"github.com/ovate/ovate/internal/fault"
@@ -103,11 +102,10 @@ func (f *files) recount() error {
 		}
 	}
 	if f.capacity == 0 {
-		var disk unix.Statfs_t
-		if err := unix.Statfs(f.dir, &disk); err != nil {
+		free, _, err := headroom.Measure(f.dir)
+		if err != nil {
 			return err
 		}
-		free := int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the types differ between systems
 		f.capacity = max(1, (free+bytes)/100*defaultDiskPercent)
 	}
 	f.log.Info("counted the segment cache", "segments", len(f.found),

@@ -18,6 +18,16 @@ const Bytes = 64 << 20
 // stride is how much a Writer writes for each look at the disk.
 const stride = 1 << 20
 
+// Measure returns the bytes that may still be written to the disk of a path, and its size. That is 0
+// on a file system that does not tell.
+func Measure(path string) (free, size int64, err error) {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(path, &disk); err != nil {
+		return 0, 0, fmt.Errorf("measuring the disk of %s: %w", path, err)
+	}
+	return int64(disk.Bavail * uint64(disk.Bsize)), int64(disk.Blocks * uint64(disk.Bsize)), nil
+}
+
 // Leeway is how much of Bytes some work may take.
 type Leeway int64
 
@@ -41,9 +51,8 @@ func Check(path string, bytes int64) error { return Leeway(0).Check(path, bytes)
 // Check is the function Check, with the mark lowered.
 func (l Leeway) Check(path string, bytes int64) error {
 	kept := Bytes - int64(l)
-	var disk unix.Statfs_t
-	if unix.Statfs(path, &disk) == nil && disk.Blocks > 0 && // some file systems do not tell, and there the write decides
-		disk.Bavail*uint64(disk.Bsize) < uint64(kept+bytes) {
+	// Where the room is unknown, the write decides.
+	if free, size, err := Measure(path); err == nil && size > 0 && free < kept+bytes {
 		return fmt.Errorf("%s: %w, but for the last %d MiB, which the server keeps free", path, unix.ENOSPC, kept>>20)
 	}
 	return nil

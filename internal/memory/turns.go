@@ -11,7 +11,8 @@ import (
 var LongRecords = NewTurns(runtime.GOMAXPROCS(0))
 
 // Turns rations memory that is needed for a short time, in equal shares. Unlike a Budget it waits,
-// so whoever has a turn must not wait for another, nor for anyone who may. It is safe for concurrent use.
+// so whoever has a turn must not wait for a second of them, nor for anyone who may.
+// It is safe for concurrent use.
 type Turns struct {
 	tokens atomic.Pointer[chan struct{}]
 }

@@ -39,11 +39,11 @@ func Open(dir string, limit int64) (*Disk, error) {
 		return nil, fmt.Errorf("preparing the folder for spill files: %w", err)
 	}
 	if limit == 0 {
-		var volume unix.Statfs_t
-		if err := unix.Statfs(dir, &volume); err != nil {
-			return nil, fmt.Errorf("measuring the disk of %s: %w", dir, err)
+		free, _, err := headroom.Measure(dir)
+		if err != nil {
+			return nil, err
 		}
-		limit = int64(volume.Bavail * uint64(volume.Bsize) / 2)
+		limit = free / 2
 	}
 	return &Disk{dir: dir, limit: limit}, nil
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/sys/unix"
 
 	"github.com/ovate/ovate/internal/access"
 	"github.com/ovate/ovate/internal/api"
 	"github.com/ovate/ovate/internal/cluster"
 	"github.com/ovate/ovate/internal/fault"
+	"github.com/ovate/ovate/internal/headroom"
 	"github.com/ovate/ovate/internal/health"
 	"github.com/ovate/ovate/internal/wake"
 	"github.com/ovate/ovate/internal/wire"
@@ -194,14 +194,14 @@ func (n *node) examineHere(ctx context.Context, role cluster.Role) (found health
 }
 
 func (n *node) diskProblems() []health.Problem {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(n.config.Data, &disk); err != nil {
+	free, size, err := headroom.Measure(n.config.Data)
+	if err != nil {
 		return []health.Problem{{
 			Severity: health.Warning, Kind: health.DiskFull, Subject: n.name, Summary: fmt.Sprintf("The disk of %s cannot be read.", n.name),
 			Cause: err.Error(), Remedy: "Check the folder that its --data names.",
 		}}
 	}
-	return roomProblems(n.name, disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize))
+	return roomProblems(n.name, uint64(free), uint64(size))
 }
 
 func roomProblems(node string, free, size uint64) []health.Problem {
