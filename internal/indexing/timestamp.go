@@ -61,30 +61,22 @@ func (p *timeParser) parse(field *vector.Vector, verdicts *verdicts) *vector.Vec
 	if field.Nulls != nil || lo < schema.MinTime || hi >= schema.MaxTime {
 		p.settle(field, times, verdicts)
 	}
-	if p.spec.Assumed && (lo < lastSeconds || hi >= firstMicros) {
+	if p.spec.Assumed && (lo < schema.UsualMillis.Start || hi >= schema.UsualMillis.End) {
 		p.rejectOtherUnits(field, times, verdicts)
 	}
 	return &p.times
 }
 
-// The numbers that are far more likely to be other units than milliseconds.
-const (
-	firstSeconds, lastSeconds = 1e9, 4e9 // the years 2001 to 2096, or else some weeks of 1970
-	firstMicros               = 1e15     // the year 2001, or else 33658
-)
-
 // rejectOtherUnits rejects the records whose number would put them decades from their real time.
 func (p *timeParser) rejectOtherUnits(field *vector.Vector, times []int64, verdicts *verdicts) {
 	for row, t := range times {
-		unit, format := "seconds", task.RubyTime
-		if t >= firstMicros {
-			unit, format = "microseconds", task.MicroTime
-		} else if t < firstSeconds || t >= lastSeconds {
+		other, found := schema.LookalikeOf(t)
+		if !found {
 			continue
 		}
 		if field.Type.IsInteger() || field.Type.IsFloating() || isNumber(bytes.TrimSpace(p.text.Text(row))) {
 			verdicts.reject(row, p.spec.Column, func() string {
-				return fmt.Sprintf("%s looks like %s since 1970, which need a schema whose timestampSpec has the format %q", describeValue(field, row), unit, format)
+				return fmt.Sprintf("%s looks like %s; that needs a schema whose timestampSpec has the format %q", describeValue(field, row), other.Name, other.Format)
 			})
 		}
 	}

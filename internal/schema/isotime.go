@@ -9,8 +9,8 @@ import (
 )
 
 // ParseTime reads an ISO 8601 time. Any tail of the fields may be missing, as in "2015-09" or
-// "2015-09-12T00Z", the year may be signed or long, and a space may stand for the T. A time
-// without an offset is read in zone. Digits past the millisecond are dropped.
+// "2015-09-12T00Z", the year may be signed or long but not abbreviated, and a space may stand for
+// the T. A time without an offset is read in zone. Digits past the millisecond are dropped.
 func ParseTime(text string, zone *time.Location) (int64, error) {
 	millis, ok := TryParseTime(text, zone)
 	if !ok {
@@ -126,6 +126,9 @@ func (s *scanner) date(c *Civil) bool {
 			c.Year, c.Month, c.Day = year/10000, year/100%100, year%100
 		}
 		return true
+	}
+	if digits <= 2 && !signed { // 02-05-24 is some day of this century, and nothing says which
+		return false
 	}
 	if s.skip('W') {
 		week, _ := s.number(2)

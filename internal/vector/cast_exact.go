@@ -3,6 +3,7 @@ package vector
 import (
 	"bytes"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/ovate/ovate/internal/schema"
@@ -80,6 +81,10 @@ func setWhole(dst, src *Vector, row int, zone *time.Location) bool {
 	default:
 		n, exact = parseWhole(src.Text(row), dst.Type, zone)
 	}
+	if exact && (dst.Type == schema.Timestamp || dst.Type == schema.Date) && !schema.UsualMillis.Contains(n) {
+		_, mistaken := TimeLookalike(src.Value(row))
+		exact = !mistaken
+	}
 	if dst.Type == schema.Date && exact {
 		civil, _ := schema.CivilAt(n, zone)
 		n, exact = schema.Civil{Year: civil.Year, Month: civil.Month, Day: civil.Day}.In(zone)
@@ -90,11 +95,29 @@ func setWhole(dst, src *Vector, row int, zone *time.Location) bool {
 	return exact && (dst.Type != schema.Boolean || n == 0 || n == 1)
 }
 
+// TimeLookalike returns what a value that is given for a time looks like, if it is a number that is
+// unlikely to be milliseconds.
+func TimeLookalike(v Value) (_ schema.Lookalike, found bool) {
+	switch {
+	case v.Null:
+	case v.Type == schema.Long:
+		return schema.LookalikeOf(v.Long)
+	case v.Type.IsFloating() && FitsLong(v.Double):
+		return schema.LookalikeOf(int64(v.Double))
+	case v.Type == schema.String && len(strings.TrimSpace(v.Text)) != len("20150912"): // as text, that is ISO 8601
+		if n, _, ok := ParseTruncated([]byte(v.Text)); ok {
+			return schema.LookalikeOf(n)
+		}
+	}
+	return schema.Lookalike{}, false
+}
+
 func parseWhole(text []byte, to schema.Type, zone *time.Location) (n int64, exact bool) {
 	switch {
 	case to == schema.Timestamp || to == schema.Date:
-		if millis, err := schema.ParseTimeOrMillis(string(text), zone); err == nil {
-			return millis, true
+		millis, err := schema.ParseTimeOrMillis(string(text), zone)
+		if _, isWhole := ParseLong(text); err == nil || isWhole {
+			return millis, err == nil
 		}
 	case to == schema.Boolean && bytes.EqualFold(text, []byte("true")):
 		return 1, true

@@ -67,22 +67,6 @@ func (s *stage) shift(left *term, operator syntax.Operator, right *term) (expr.E
 	return s.env.Call("timestamp_shift", moved, stringConst("PT0.001S"), by.count)
 }
 
-// checkUnit refuses to move a time by a bare number. In other dialects CURRENT_DATE - 7 is a week
-// ago, and here it would quietly be seven milliseconds.
-func checkUnit(operator syntax.Operator, args []expr.Expr) error {
-	if operator != syntax.Add && operator != syntax.Subtract {
-		return nil
-	}
-	moved, by := args[0].Type(), args[1].Type()
-	if operator == syntax.Add && isTime(by) {
-		moved, by = by, moved
-	}
-	if isTime(moved) && !isTime(by) && by != schema.Null {
-		return fault.New(fault.Invalid, "a time cannot be moved by a number with no unit; use an interval such as INTERVAL '7' DAY, or TIMESTAMP_TO_MILLIS")
-	}
-	return nil
-}
-
 func (s *stage) span(t *term) (result span, err error) {
 	if literal, ok := t.node.(*syntax.Interval); ok {
 		return span{count: longConst(literal.Count), inMonths: literal.InMonths}, nil

@@ -130,6 +130,9 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := checkComparedWithTime(operator, t.operands, args); err != nil {
+		return nil, err
+	}
 	if operator == syntax.Equal || operator == syntax.NotEqual || operator == syntax.In {
 		err = s.textAsTruth(args)
 	}

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -45,7 +46,7 @@ func (b *binder) readParameter(p parameter) (vector.Value, error) {
 	isString := json.Unmarshal(p.Value, &text) == nil
 	if isString && isTime(t.held) {
 		millis, err := schema.ParseTimeOrMillis(text, b.env.Zone)
-		if err != nil {
+		if err = cmp.Or(err, checkLookalike(vector.StringValue(text))); err != nil {
 			return vector.Value{}, err
 		}
 		return b.castValue(vector.TimestampValue(millis), t.held)
@@ -53,6 +54,9 @@ func (b *binder) readParameter(p parameter) (vector.Value, error) {
 	value, ok := parseScalar(text, t.held)
 	if !ok || !isString && strings.ContainsAny(text, "[{") {
 		return value, fault.New(fault.Invalid, "%.60s is not a %s", p.Value, typeName)
+	}
+	if err := checkLookalike(value); err != nil && isTime(t.held) {
+		return value, err
 	}
 	return b.castValue(value, t.held)
 }

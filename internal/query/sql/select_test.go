@@ -165,6 +165,12 @@ func TestDigitsMeanTheSameTimeEverywhere(t *testing.T) {
 			t.Errorf("%s is stored as %s, want %s", text, got, want)
 		}
 	}
+	for _, value := range []string{`1714608000`, `"1714608000"`, `20240502`} {
+		_, err := f.with(`"parameters":[{"type":"TIMESTAMP","value":` + value + `}]`).run("SELECT ?")
+		if err == nil || !strings.Contains(err.Error(), "not milliseconds") {
+			t.Errorf("the parameter %s gave %v", value, err)
+		}
+	}
 	for _, text := range []string{"20150931", "202405"} {
 		if millis, err := schema.ParseTimeOrMillis(text, time.UTC); err == nil {
 			t.Errorf("the mistyped date %s was read as %d", text, millis)

@@ -84,7 +84,13 @@ func ErrMisfit(values *vector.Vector, row int, column schema.Column) error {
 	if len(value) > most {
 		value = strings.ToValidUTF8(value[:most], "") + "..."
 	}
-	return fault.New(fault.Invalid, "%s cannot be stored in the column %s, which is a %s", value, schema.Quote(column.Name), column.Type.FullSQLName())
+	var hint string
+	if isTime(column.Type) {
+		if other, found := vector.TimeLookalike(values.Value(row)); found {
+			hint = "; it looks like " + other.Name + ", not milliseconds"
+		}
+	}
+	return fault.New(fault.Invalid, "%s cannot be stored in the column %s, which is a %s%s", value, schema.Quote(column.Name), column.Type.FullSQLName(), hint)
 }
 
 // fitting returns the type that values take in a column. A VARCHAR holds several if they do.
