@@ -83,9 +83,7 @@ func (l *loader) loadStrip(dst *vector.Vector, at int, strings *vector.Interner)
 func (l *loader) recode(codes []uint32, strip *vector.Vector, strings *vector.Interner) {
 	l.recoded = l.recoded[:0]
 	if strip.Dict != nil {
-		for code := range uint32(strip.Dict.Len()) {
-			l.recoded = append(l.recoded, strings.Intern(strip.Dict.Value(code)))
-		}
+		l.recoded = strings.InternAll(l.recoded, strip.Dict)
 	}
 	if strip.Nulls == nil {
 		vector.Gather(codes, l.recoded, strip.Codes)

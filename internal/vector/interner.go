@@ -12,6 +12,7 @@ var textSeed = maphash.MakeSeed()
 type Interner struct {
 	values Dict
 	slots  []uint64 // open addressing: the hash's high half, then code+1; 0 is free
+	warmed uint32
 }
 
 // Len returns the number of distinct strings.
@@ -27,11 +28,51 @@ func (in *Interner) Dict() *Dict {
 }
 
 // Intern returns the code of value, copying it if it is new.
-func (in *Interner) Intern(value []byte) uint32 {
+func (in *Interner) Intern(value []byte) uint32 { return in.intern(value, tagOf(value)) }
+
+func tagOf(value []byte) uint64 { return maphash.Bytes(textSeed, value) >> 32 }
+
+// coldSlots is the size from which a table and its strings no longer stay in a core's cache.
+const coldSlots = 1 << 16
+
+// InternAll appends to codes the code of each value of a dictionary.
+func (in *Interner) InternAll(codes []uint32, values *Dict) []uint32 {
+	var tags [TextsAtOnce]uint64
+	for from := 0; from < values.Len(); from += TextsAtOnce {
+		some := tags[:min(TextsAtOnce, values.Len()-from)]
+		for i := range some {
+			some[i] = tagOf(values.Value(uint32(from + i)))
+		}
+		if len(in.slots) >= coldSlots {
+			in.warm(some)
+		}
+		for i, tag := range some {
+			codes = append(codes, in.intern(values.Value(uint32(from+i)), tag))
+		}
+	}
+	return codes
+}
+
+// warm reads the first slot of each tag, and the string that it likely stands for, as Dict.Warm does.
+func (in *Interner) warm(tags []uint64) {
+	var slots [TextsAtOnce]uint64
+	var likely [TextsAtOnce]uint32
+	mask := uint64(len(in.slots) - 1)
+	for i, tag := range tags {
+		slots[i] = in.slots[tag&mask]
+	}
+	for i, tag := range tags {
+		if slots[i]>>32 == tag {
+			likely[i] = max(uint32(slots[i]), 1) - 1
+		}
+	}
+	in.warmed = in.values.Warm(likely[:len(tags)])
+}
+
+func (in *Interner) intern(value []byte, tag uint64) uint32 {
 	if 2*in.Len() >= len(in.slots) {
 		in.slots = GrowSlots(in.slots, make([]uint64, max(2*len(in.slots), 16)))
 	}
-	tag := maphash.Bytes(textSeed, value) >> 32
 	mask := uint64(len(in.slots) - 1)
 	for at := tag & mask; ; at = (at + 1) & mask {
 		slot := in.slots[at]
