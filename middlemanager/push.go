@@ -166,7 +166,7 @@ func (p *pushLog) convert(ctx context.Context, body []byte, reserved *int64) (de
 		return delivery, err
 	}
 	p.learnFrom(snapshot) // a statement may just have dropped or converted a column
-	types := p.declaredTypes(snapshot)
+	types, text := p.declaredTypes(snapshot), textColumns(snapshot)
 	long := input.HasLongRecord(body)
 	if long { // first, so that ordinary pushes do not queue behind those that wait here
 		leave, err := memory.LongRecords.Take(ctx)
@@ -198,11 +198,11 @@ func (p *pushLog) convert(ctx context.Context, body []byte, reserved *int64) (de
 	}
 	reader := messageReaders.Get().(*input.MessageReader)
 	err = reader.ReadJSON(ctx, "the push", body, p.converter.Request(), func(rows *input.Rows) error {
-		rows, err := types.fit(rows)
+		rows, err := types.fit(rows, p.undeclaredAmong(text))
 		if err != nil {
 			return err
 		}
-		converted, err := p.converter.Convert(rows)
+		converted, err := p.converter.ConvertPush(rows, text)
 		if err != nil {
 			return err
 		}

@@ -49,13 +49,17 @@ type Converted struct {
 	Bad            []input.BadRow // in order
 }
 
-// Convert converts records that were read with Request.
-func (s *StreamConverter) Convert(rows *input.Rows) (Converted, error) {
-	if !s.eitherTime {
-		return s.convert(rows)
+// ConvertPush converts the records of a push that were read with Request. It fails for a value that
+// has no column to go to, or that would take one of the text columns out of its type.
+func (s *StreamConverter) ConvertPush(rows *input.Rows, text TextColumns) (Converted, error) {
+	fit := func(c *converter, batch *vector.Batch) error {
+		return cmp.Or(c.refuseUnnamed(rows), c.keepText(text, rows, batch))
 	}
-	rows, timeField := takeEitherTime(rows)
-	converted, err := s.convert(rows)
+	if !s.eitherTime {
+		return s.convert(rows, nil, fit)
+	}
+	timed, timeField := takeEitherTime(rows)
+	converted, err := s.convert(timed, nil, fit)
 	for i := range converted.Bad {
 		if bad := &converted.Bad[i]; bad.Field == schema.TimeColumn {
 			bad.Field, bad.Cause = timeField, bad.Cause+" (give __time or timestamp, in ISO 8601 or milliseconds)"
@@ -64,12 +68,14 @@ func (s *StreamConverter) Convert(rows *input.Rows) (Converted, error) {
 	return converted, err
 }
 
-func (s *StreamConverter) convert(rows *input.Rows) (Converted, error) {
-	return s.ConvertWithin(rows, nil)
+// ConvertWithin converts records that were read with Request, and filters out those whose times lie
+// outside a window.
+func (s *StreamConverter) ConvertWithin(rows *input.Rows, window Window) (Converted, error) {
+	return s.convert(rows, window, nil)
 }
 
-// ConvertWithin is Convert, but also filters out the records whose times lie outside a window.
-func (s *StreamConverter) ConvertWithin(rows *input.Rows, window Window) (Converted, error) {
+// convert lets fit, if there is one, change or refuse the kept rows before they get their types.
+func (s *StreamConverter) convert(rows *input.Rows, window Window, fit func(*converter, *vector.Batch) error) (Converted, error) {
 	// What one batch discovers must not outlive it: a stream that ran for months would fill any
 	// catalog, and a push that was refused would leave its mark.
 	c := newConverter(s.spec, newCatalog(&s.spec.Schema), s.spec.Schema.Env(), len(s.request.Fields), rows.Batch.Rows+len(rows.Bad))
@@ -98,6 +104,11 @@ func (s *StreamConverter) ConvertWithin(rows *input.Rows, window Window) (Conver
 		converted.Filtered = live.Tally(filtered)
 	}
 	if len(kept) > 0 {
+		if fit != nil {
+			if err := fit(c, batch); err != nil {
+				return Converted{}, err
+			}
+		}
 		names, values := storedColumns(c.outputs, batch)
 		// A row that no segment can hold would keep every later one from being sealed.
 		if err := checkNames(names); err != nil {

@@ -107,6 +107,9 @@ func (s *Store) publish(tx session, serial TaskSerial, task standing, results []
 		if err == nil && whole.Redefine != nil {
 			err = s.redefineAndRevoke(c, serial, task, whole.Redefine)
 		}
+		if err == nil && whole.Rewrite == nil {
+			err = c.noteLoadedText(task.datasourceName, whole.Uploads)
+		}
 		if err == nil {
 			err = c.apply(task, results, hidden, whole.Rewrite != nil)
 		}

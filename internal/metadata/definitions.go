@@ -2,6 +2,8 @@ package metadata
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/ovate/ovate/internal/schema"
 	"github.com/ovate/ovate/internal/timeline"
@@ -37,4 +39,26 @@ func (c commit) redefine(datasource string, change func(*timeline.Definition) er
 	}
 	_, err = c.tx.exec(`UPDATE datasources SET definition = ? WHERE id = ?`, string(text), c.datasource)
 	return err
+}
+
+// noteLoadedText adds the text columns of a task's segments to the definition's LoadedText.
+func (c commit) noteLoadedText(datasource string, uploads []Upload) error {
+	names := map[string]bool{}
+	for i := range uploads {
+		for _, column := range uploads[i].Schema.Columns {
+			if column.Type.IsText() {
+				names[column.Name] = true
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return c.redefine(datasource, func(definition *timeline.Definition) error {
+		for _, name := range definition.LoadedText {
+			names[name] = true
+		}
+		definition.LoadedText = slices.Sorted(maps.Keys(names))
+		return nil
+	})
 }

@@ -18,6 +18,9 @@ type Definition struct {
 
 	// Columns are those that the table has whatever its segments hold. With any, it exists.
 	Columns []Column `json:"columns,omitempty"`
+	// LoadedText names the columns in which a task has stored text. Segments do not tell those from
+	// text that pushes discovered, where a truth is 1 or 0 and a list makes an array.
+	LoadedText []string `json:"loadedText,omitempty"`
 	// Granularity and ClusteredBy are for the SQL statements that give none of their own.
 	Granularity *schema.Granularity `json:"granularity,omitempty"`
 	ClusteredBy []string            `json:"clusteredBy,omitempty"`

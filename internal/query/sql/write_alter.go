@@ -232,6 +232,7 @@ func (b *binder) changeColumn(t *target, detail syntax.Node) (*Alter, error) {
 			definition.Columns[at] = timeline.Column{Column: next, Declared: true}
 		}
 		definition.ClusteredBy = renamedIn(definition.ClusteredBy, old.Name, next.Name)
+		definition.LoadedText = renamedIn(definition.LoadedText, old.Name, next.Name)
 		return nil
 	}
 	alter := &Alter{Redefine: redefine, Reshape: func(stored *timeline.Schema) *Reshaping { return b.reshape(stored, old, next) }}
