@@ -19,6 +19,7 @@ type loadCommand struct {
 	TimeColumn string   `group:"Overriding what is inferred" placeholder:"NAME" help:"The column that has each row's time."`
 	TimeFormat string   `group:"Overriding what is inferred" placeholder:"FORMAT" help:"iso, posix, millis, micro, nano, or a Joda pattern such as \"dd/MM/yyyy HH:mm\"."`
 	Delimiter  string   `group:"Overriding what is inferred" placeholder:"TEXT" help:"What separates the fields, such as \";\" or tab."`
+	Quoting    *string  `group:"Overriding what is inferred" enum:"on,off" placeholder:"on|off" help:"Whether quotes enclose fields, or are part of their text."`
 	SkipLines  *uint16  `group:"Overriding what is inferred" placeholder:"N" help:"The number of lines above the header."`
 	Decimal    *string  `group:"Overriding what is inferred" enum:"point,comma" placeholder:"point|comma" help:"The decimal mark. The other mark may then separate thousands."`
 	Text       []string `group:"Overriding what is inferred" sep:"none" placeholder:"NAME" help:"A column to store as text, whatever it holds. Repeatable."`
@@ -52,6 +53,9 @@ func (c *loadCommand) Run(ctx context.Context, std streams) error {
 	}
 	if c.SkipLines != nil {
 		options.SkipLines = new(int(*c.SkipLines))
+	}
+	if c.Quoting != nil {
+		options.Quoting = new(*c.Quoting == "on")
 	}
 	if c.Decimal != nil {
 		options.DecimalMark = map[string]string{"point": ".", "comma": ","}[*c.Decimal]

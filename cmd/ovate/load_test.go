@@ -170,7 +170,7 @@ func TestLoadAppendsAndReplaces(t *testing.T) {
 		c.fails(want, "load", "--datasource", name, "--replace", first, c.save("bad", content))
 	}
 	c.fails("no rows to load", "load", "--datasource", name, "--replace", c.save("empty", "time,n\n"))
-	c.fails(`column "n" is BIGINT in the datasource and text in the files`, "load", "--datasource", name, c.save("word", good+"2024-01-01,cy,n/a\n"))
+	c.fails(`word, line 5002: column "n" is BIGINT in the datasource, and cannot hold "n/a"`, "load", "--datasource", name, c.save("word", good+"2024-01-01,cy,n/a\n"))
 	c.fails("absent", "load", "--datasource", name, first, "absent")
 	c.fails("--datasource", "load", first)
 	c.prints("first.csv: CSV, 1 row.\n"+

@@ -16,6 +16,10 @@ const (
 	otherThanTruths
 )
 
+func isTruth(text []byte) bool {
+	return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
+}
+
 // surveyTruths allows capitals only in a delimited file: other formats have booleans of their own.
 func surveyTruths(values *vector.Vector, isDelimited bool) (kinds truthKinds) {
 	for row := range values.Len() {
@@ -27,7 +31,7 @@ func surveyTruths(values *vector.Vector, isDelimited bool) (kinds truthKinds) {
 		}
 		switch text := values.Text(row); {
 		case len(text) == 0 || string(text) == "true" || string(text) == "false":
-		case isDelimited && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))):
+		case isDelimited && isTruth(text):
 			kinds = capitalTruths
 		default:
 			return otherThanTruths

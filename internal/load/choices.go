@@ -37,7 +37,7 @@ func (kinds valueKinds) fittingTypes() []schema.Type {
 
 // typesFor returns those that a column may be given. Text in the datasource stays text.
 func (in *inference) typesFor(name string) []schema.Type {
-	if in.existing[name] == schema.String.SQLName() {
+	if in.existing[name].IsText() {
 		return []schema.Type{schema.String}
 	}
 	return in.possible[name].fittingTypes()

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,15 +13,19 @@ import (
 
 // addColumns adds a file's columns to those of the files before it, and settles how the task is
 // to read their names and numbers.
-func (in *inference) addColumns(f *file, found *survey) error {
+func (in *inference) addColumns(ctx context.Context, f *file, found *survey) error {
 	names := found.names()
 	in.matchNames(f, names)
 	for _, name := range names {
 		stored := f.format.NameOf(name)
 		asWritten := slices.Contains(in.options.Text, name) || slices.Contains(in.options.Text, stored)
-		found.columns[name].wantedAsText = asWritten || in.existing[stored] == schema.String.SQLName()
+		found.columns[name].wantedAsText = asWritten || in.existing[stored].IsText()
 		if in.truths[stored] |= found.columns[name].truths; asWritten {
 			in.truths[stored] |= otherThanTruths
+		}
+		if list := found.columns[name].several; list != nil && in.existing[stored] == schema.String && !asWritten && in.options.Types[stored] == "" &&
+			!slices.ContainsFunc(in.table.widened, func(w widening) bool { return w.name == stored }) {
+			in.table.widened = append(in.table.widened, widening{&fit{name: stored, held: schema.String}, list})
 		}
 	}
 	style, err := chooseStyle(f, found, in.options)
@@ -49,9 +54,11 @@ func (in *inference) addColumns(f *file, found *survey) error {
 		if stored := f.format.NameOf(name); stored != name {
 			in.report.say("Column %q goes into %q.", name, stored)
 		}
-		in.explainText(name, found.columns[name], style, f)
+		if !in.needsFit(f.format.NameOf(name)) {
+			in.explainText(name, found.columns[name], style, f)
+		}
 	}
-	return nil
+	return in.fitColumns(ctx, f, found, style)
 }
 
 // matchNames sends a column to the one of the datasource, or of an earlier file, whose name differs
@@ -95,36 +102,37 @@ func (in *inference) settleColumns() error {
 		if name == "" || name == schema.TimeColumn {
 			return fault.New(fault.Invalid, "a column named %q cannot be stored beside the time; rename it, or leave it out with --exclude", name)
 		}
-		if in.truths[name] == capitalTruths {
-			in.table.lowered = append(in.table.lowered, name)
-			in.report.say("Column %q is stored as true and false, in lower case; --text keeps it as written.", name)
-		}
-		inferred := in.kinds[name].columnType()
-		switch existing := in.existing[name]; {
-		case in.foundAsText[name]:
-			inferred = schema.String
-		case existing == schema.JSON.SQLName():
-			inferred = schema.JSON
-		case existing == schema.StringArray.SQLName() && inferred != schema.JSON:
-			inferred = schema.StringArray // or any other array: the task finds which
-		}
-		inferred, err := in.chosenType(name, inferred)
+		t, conversion, err := in.settleColumn(name)
 		if err != nil {
 			return err
 		}
-		for _, held := range []schema.Type{schema.Long, schema.Float, schema.Double} {
-			if in.existing[name] != held.SQLName() {
-				continue
-			}
-			// One stray word would turn the whole column into text, and break every sum of it.
-			if !inferred.IsNumeric() && !in.foundAsText[name] {
-				return doubt{fault.New(fault.Invalid,
-					"column %q is %s in the datasource and text in the files; correct them, or let the column become text with --text %q",
-					name, held.SQLName(), name), []choice{{"text", name}}}
-			}
-			inferred = cmp.Or(inferred, held)
+		if in.table.columns = append(in.table.columns, schema.Column{Name: name, Type: t}); conversion != "" {
+			in.table.conversions[name] = conversion
 		}
-		in.table.columns = append(in.table.columns, schema.Column{Name: name, Type: cmp.Or(inferred, schema.String)})
 	}
 	return nil
+}
+
+const lowering = "lower(%[1]s)"
+
+// settleColumn returns a column's type, and what converts its values if they need that.
+func (in *inference) settleColumn(name string) (t schema.Type, conversion string, err error) {
+	if in.needsFit(name) {
+		if fit := in.fits[name]; fit.fraction != nil {
+			in.table.widened = append(in.table.widened, widening{fit, fit.fraction})
+		}
+		return in.fits[name].settle(in.table.timeFormat, in.report)
+	}
+	if in.truths[name] == capitalTruths {
+		conversion = lowering
+		in.report.say("Column %q is stored as true and false, in lower case; --text keeps it as written.", name)
+	}
+	switch t = in.kinds[name].columnType(); {
+	case in.foundAsText[name]:
+		t = schema.String
+	case in.existing[name] == schema.JSON:
+		t = schema.JSON
+	}
+	t, err = in.chosenType(name, t)
+	return cmp.Or(t, schema.String), conversion, err
 }

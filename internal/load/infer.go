@@ -26,7 +26,8 @@ type timeColumn struct {
 // inference builds a table from one file after another.
 type inference struct {
 	options  Options
-	existing map[string]string // the SQL types of the columns to append to
+	existing map[string]schema.Type // of the columns to append to
+	fits     map[string]*fit
 	report   *reporter
 	table    table
 	time     *timeColumn // nil until a file has rows
@@ -39,15 +40,15 @@ type inference struct {
 	firstSample []sampleColumn
 }
 
-func newInference(options Options, existing map[string]string, report *reporter) *inference {
+func newInference(options Options, existing map[string]schema.Type, report *reporter) *inference {
 	return &inference{
-		options: options, existing: existing, report: report,
+		options: options, existing: existing, report: report, fits: map[string]*fit{}, table: table{conversions: map[string]string{}},
 		kinds: map[string]valueKinds{}, possible: map[string]valueKinds{}, truths: map[string]truthKinds{}, foundAsText: map[string]bool{},
 	}
 }
 
 // infer reads all of the files.
-func infer(ctx context.Context, files []*file, options Options, existing map[string]string, report *reporter) (*table, error) {
+func infer(ctx context.Context, files []*file, options Options, existing map[string]schema.Type, report *reporter) (*table, error) {
 	in := newInference(options, existing, report)
 	for _, file := range files {
 		if err := in.addFile(ctx, file); err != nil {
@@ -88,21 +89,27 @@ func (in *inference) addAs(ctx context.Context, f *file, formats []input.FormatS
 		}
 		failure = cmp.Or(failure, err)
 	}
+	if err != nil {
+		return advise(failure, f)
+	}
+	if found != nil && found.severalLines != nil && in.options.Quoting == nil {
+		found, times, err = in.reconsiderQuotes(ctx, f, found, times)
+	}
 	switch {
 	case err != nil:
-		return advise(failure, f)
+		return err
 	case found == nil:
 		in.report.say("%s has no rows.", f.name)
 		return nil
 	case f.topic != nil:
 		in.forgiveStrays(found)
 	}
-	if err := times.narrow(found.times, in.options); err != nil {
+	if err := times.narrow(f, found, in.options); err != nil {
 		return err
 	}
 	in.time = times
 	in.table.files, in.table.rows = append(in.table.files, f), in.table.rows+found.rows
-	return in.addColumns(f, found)
+	return in.addColumns(ctx, f, found)
 }
 
 func (s *survey) names() []string {
@@ -150,7 +157,8 @@ func advise(err error, f *file) error {
 }
 
 // narrow drops the spellings that a file has ruled out, and fails if that is all of them.
-func (t *timeColumn) narrow(found []timeSurvey, options Options) error {
+func (t *timeColumn) narrow(f *file, whole *survey, options Options) error {
+	found := whole.times
 	var spellings []*spelling
 	var surveys []timeSurvey
 	longest := 0 // the spelling that lasted longest
@@ -168,14 +176,18 @@ func (t *timeColumn) narrow(found []timeSurvey, options Options) error {
 	}
 	misfit, format := found[longest].misfit, t.spellings[longest].format
 	where := fmt.Sprintf("%s, column %q", misfit.place, t.name)
+	title := ""
+	if line := misfit.place.Line; f.format.FindColumnsFromHeader && line == whole.firstRow.place.Line {
+		title = fmt.Sprintf(" (the header was taken from line %d; if that is a title and this line is the header, give --skip-lines %d)", f.format.SkipHeaderRows+1, line-1)
+	}
 	switch {
 	case misfit.isNull:
-		return fault.New(fault.Invalid, "%s: the time is missing; remove the row, or name another column with --time-column", where)
+		return fault.New(fault.Invalid, "%s: the time is missing%s; remove the row, or name another column with --time-column", where, title)
 	case options.TimeFormat != "":
-		return fault.New(fault.Invalid, "%s: %s is not a time in the --time-format %q", where, schema.Quote(misfit.text), format)
+		return fault.New(fault.Invalid, "%s: %s is not a time in the --time-format %q%s", where, schema.Quote(misfit.text), format, title)
 	}
-	return fault.New(fault.Invalid, "%s: %s is not a time like the others, whose format is %q; correct or remove the row, or give --time-format",
-		where, schema.Quote(misfit.text), format)
+	return fault.New(fault.Invalid, "%s: %s is not a time like the others, whose format is %q%s; correct or remove the row, or give --time-format",
+		where, schema.Quote(misfit.text), format, title)
 }
 
 // settleTime takes the first spelling left, unless another would give other times.

@@ -154,3 +154,40 @@ func BenchmarkCheck(b *testing.B) {
 		}
 	}
 }
+
+func TestStrayQuotesBetweenTabs(t *testing.T) {
+	f := checker(t, Options{})
+	const stray = "time\tname\tn\n2024-01-01\t\"open\t1\n2024-01-02\tmid\t2\n2024-01-03\tdisk 5\"\t3\n"
+	f(stray, "TSV, 3 rows", "1, line 2: a quote does not enclose a field")
+	checker(t, Options{Exclude: []string{"name"}})(stray, "TSV, 3 rows", "TIMESTAMP, n BIGINT.")
+	f("time\tname\tn\n2024-01-01\t\"\t1\n2024-01-02\t\"\t2\n", "TSV, 2 rows")
+	f("time\tname\tn\n2024-01-01\t\"two\nlines\"\t1\n2024-01-02\t\"a\tb\nc\td\"\t2\n", "TSV, 2 rows")
+	f("time\tname\n2024-01-01\t\"two\nlines\tof it\"\n", "TSV, 1 row")
+
+	const last = "time\tname\n2024-01-01\t\"open\n2024-01-02\tdisk 5\"\n"
+	f(last, "error: 1, line 2: a quote may open a value of several lines, which gives 1 row, or be part of the text, which gives 2 rows")
+	checker(t, Options{Quoting: new(true)})(last, "TSV, 1 row")
+	checker(t, Options{Quoting: new(false)})(last, "TSV, 2 rows")
+}
+
+func TestHeadersUnderAGivenTimeFormat(t *testing.T) {
+	const noHeader = "error: 1, line 1: this looks like data"
+	f := checker(t, Options{TimeFormat: "MMM yyyy"})
+	f(",city,country\nJan 2024,Oslo,NO\nFeb 2024,Lima,PE\n", "2 rows", "city VARCHAR, country VARCHAR")
+	f("Jan 2024,Oslo,5\nFeb 2024,Lima,6\n", noHeader)
+	f = checker(t, Options{TimeFormat: "yyyy"})
+	f("2023,Oslo\n2024,Lima\n", noHeader)
+	checker(t, Options{TimeFormat: "posix"})("1704067200,a\n1704067300,b\n", noHeader)
+	checker(t, Options{TimeFormat: "yyyy", TimeColumn: "cohort"})("cohort,2023,2024\n2020,1,2\n", "1 row", "2023 BIGINT")
+}
+
+func TestTitlesAsWideAsTheHeader(t *testing.T) {
+	f := checker(t, Options{})
+	f("Report,Sales\nDate,Amount\n2024-01-01,1\n", "1 line skipped", "1 row", "Amount BIGINT")
+	f("# exported\n# by x, y, z\ndate,a,b\n2024-01-01,1,2\n", "2 lines skipped", "a BIGINT, b BIGINT")
+	f("Report,2024,Sales\ntime,a,b\n1704067200,1,2\n", "1 line skipped", "a BIGINT, b BIGINT")
+	checker(t, Options{TimeColumn: "sold"})("Report,Sales\nSold,Amount\n2024-01-01,1\n", "1 line skipped")
+	const advice = "the header was taken from line 1; if that is a title and this line is the header, give --skip-lines 1"
+	f("Report,Sales\nSold,Amount\n2024-01-01,1\n", "error: 1, line 2", advice)
+	f("Order date,Amount\ndate,EUR\n2024-01-01,1\n", "error: 1, line 2", advice)
+}

@@ -35,6 +35,7 @@ type Options struct {
 	TimeColumn  string
 	TimeFormat  string // a timestampSpec format
 	Delimiter   string
+	Quoting     *bool    // whether quotes enclose fields
 	SkipLines   *int     // above the header
 	DecimalMark string   // "." or ","
 	Text        []string // columns to store as they are written
@@ -58,15 +59,15 @@ func Run(ctx context.Context, server *client.Client, options Options, messages i
 	}
 	defer closeFiles(files)
 	// Asking now also finds a wrong address or password before a long check of the files.
-	existing, err := existingColumns(ctx, server, options.Datasource)
+	existing, err := existingColumns(ctx, server, options)
 	if err != nil {
 		return err
 	}
-	if options.Replace {
-		existing = nil
-	}
-	table, err := infer(ctx, files, options, existing, report)
+	table, err := infer(ctx, files, options, typesToKeep(existing, options.Replace), report)
 	if err != nil {
+		return err
+	}
+	if err := checkWidenings(ctx, server, options.Datasource, table.widened); err != nil {
 		return err
 	}
 	table.describe(report)
@@ -96,16 +97,6 @@ func Check(ctx context.Context, options Options, findings, progress io.Writer) e
 		table.describe(report)
 	}
 	return err
-}
-
-// existingColumns returns the SQL types of a datasource's columns, if it exists.
-func existingColumns(ctx context.Context, server *client.Client, datasource string) (map[string]string, error) {
-	columns, err := server.DatasourceColumns(ctx, datasource)
-	types := map[string]string{}
-	for _, column := range columns {
-		types[column.Name] = column.SQLType
-	}
-	return types, err
 }
 
 // submit uploads the files and queues their task, which from then on owns the uploads.

@@ -52,6 +52,7 @@ type requestJSON struct {
 	TimeColumn string            `json:"timeColumn"`
 	TimeFormat string            `json:"timeFormat"`
 	Delimiter  string            `json:"delimiter"`
+	Quoting    string            `json:"quoting"`
 	SkipLines  *uint16           `json:"skipLines"`
 	Decimal    string            `json:"decimal"`
 	Text       []string          `json:"text"`
@@ -111,12 +112,17 @@ func readRequest(r *http.Request) (request requestJSON, options Options, err err
 		return request, options, fault.New(fault.Invalid, "the body must have either an inputSource or kafka")
 	case request.Kafka != nil && request.Replace:
 		return request, options, fault.New(fault.Invalid, "a supervisor only appends, so kafka cannot go with replace")
+	case request.Quoting != "" && request.Quoting != "on" && request.Quoting != "off":
+		return request, options, fault.New(fault.Invalid, "quoting must be on or off; found %s", schema.Quote(request.Quoting))
 	case !known:
 		return request, options, fault.New(fault.Invalid, "decimal must be point or comma; found %s", schema.Quote(request.Decimal))
 	}
 	options = Options{
 		Datasource: request.Datasource, Replace: request.Replace, TimeColumn: request.TimeColumn, TimeFormat: request.TimeFormat,
 		Delimiter: request.Delimiter, DecimalMark: mark, Text: request.Text, Exclude: request.Exclude, Types: request.Types,
+	}
+	if request.Quoting != "" {
+		options.Quoting = new(request.Quoting == "on")
 	}
 	if request.SkipLines != nil {
 		options.SkipLines = new(int(*request.SkipLines))
@@ -142,6 +148,11 @@ func (i *Inferrer) Serve(w http.ResponseWriter, r *http.Request) error {
 	reply := &replyJSON{Findings: []string{}, Fields: []fieldJSON{}}
 	in := newInference(options, nil, newReporter(reply, io.Discard))
 	reply.Spec, err = i.infer(ctx, in, request)
+	for _, w := range in.table.widened {
+		if err == nil && w.held == schema.String { // here the type says that it has no lists
+			err = w.refusal()
+		}
+	}
 	switch kind := fault.KindOf(err); {
 	case err == nil:
 		reply.Table = in.describeTable()
@@ -176,15 +187,12 @@ func (i *Inferrer) infer(ctx context.Context, in *inference, request requestJSON
 	if err := cmp.Or(caller.Require(rights...), schema.ValidateName("dataSource", request.Datasource)); err != nil {
 		return nil, err
 	}
-	if !request.Replace && caller.May(access.ReadDatasource(request.Datasource)) {
+	if caller.May(access.ReadDatasource(request.Datasource)) {
 		columns, err := i.columns(ctx, request.Datasource)
 		if err != nil {
 			return nil, err
 		}
-		in.existing = map[string]string{}
-		for _, column := range columns {
-			in.existing[column.Name] = column.Type.SQLName()
-		}
+		in.existing = typesToKeep(columns, request.Replace)
 	}
 	if request.Kafka != nil {
 		return in.inferTopic(ctx, request.Kafka, i.input().Policy)
@@ -209,7 +217,7 @@ func (in *inference) describeTable() *tableJSON {
 		First: schema.FormatTime(t.span.Start, time.UTC), Last: schema.FormatTime(t.span.End-1, time.UTC),
 	}
 	for _, column := range t.columns {
-		c := columnJSON{Name: column.Name, Type: column.Type.SQLName(), Lowered: slices.Contains(t.lowered, column.Name)}
+		c := columnJSON{Name: column.Name, Type: column.Type.SQLName(), Lowered: t.conversions[column.Name] == lowering}
 		for _, fitting := range in.typesFor(column.Name) {
 			c.Types = append(c.Types, fitting.SQLName())
 		}

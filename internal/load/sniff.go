@@ -74,6 +74,7 @@ func looksLikeJSON(sample string) bool {
 type sampleRecord struct {
 	line   int
 	fields []string
+	given  *spelling // the user's format of times, or nil
 }
 
 func (r sampleRecord) filled() int {
@@ -87,7 +88,39 @@ func (r sampleRecord) filled() int {
 }
 
 func (r sampleRecord) hasTime() bool {
-	return slices.ContainsFunc(r.fields, func(field string) bool { return isWrittenTime(strings.TrimSpace(field)) })
+	return slices.ContainsFunc(r.fields, r.isTime)
+}
+
+// isTime reports whether a field is a time, and not a bare number, which may be a name.
+func (r sampleRecord) isTime(field string) bool {
+	field = strings.TrimSpace(field)
+	return isWrittenTime(field) || r.readsAsGiven(field) && classify([]byte(field)) == textValues
+}
+
+func (r sampleRecord) readsAsGiven(field string) bool {
+	if r.given == nil {
+		return false
+	}
+	_, ok := r.given.read(field)
+	return ok
+}
+
+// hasTimeAt reports whether a column has a time in any spelling, which may be a number.
+func (r sampleRecord) hasTimeAt(column int) bool {
+	return column < len(r.fields) && (r.readsAsGiven(r.fields[column]) || slices.ContainsFunc(knownSpellings(), func(s *spelling) bool {
+		_, ok := s.read(r.fields[column])
+		return ok
+	}))
+}
+
+// timeNameAt returns the first column whose field names a time column, or -1.
+func (r sampleRecord) timeNameAt(options Options) int {
+	return slices.IndexFunc(r.fields, func(field string) bool {
+		if field = strings.TrimSpace(field); options.TimeColumn != "" {
+			return strings.EqualFold(field, options.TimeColumn)
+		}
+		return rankOfName(field) < len(usualTimeNames)
+	})
 }
 
 func (r sampleRecord) hasNumber() bool {
@@ -106,8 +139,15 @@ func sniffDelimited(name, sample string, options Options) ([]input.FormatSpec, e
 	sample = strings.Join(lines[min(max(skipped, 0), len(lines)):], "")
 
 	spec := input.FormatSpec{Type: "csv", FindColumnsFromHeader: true, SkipHeaderRows: skipped, Delimiter: options.Delimiter}
+	var given *spelling
+	if options.TimeFormat != "" {
+		var err error
+		if given, err = newSpelling(options.TimeFormat); err != nil {
+			return nil, err
+		}
+	}
 	if spec.Delimiter == "" {
-		spec.Delimiter = likeliestDelimiter(sample)
+		spec.Delimiter = likeliestDelimiter(sample, given)
 	}
 	if spec.Delimiter == "\x01" { // Hive's, which then separates a list's elements by the next character
 		spec.ListDelimiter = "\x02"
@@ -116,15 +156,15 @@ func sniffDelimited(name, sample string, options Options) ([]input.FormatSpec, e
 		spec.Type = "tsv"
 		sample = strings.ReplaceAll(sample, spec.Delimiter, "\x1f")
 	}
-	records := splitSample(sample, spec.Delimiter)
+	records := splitSample(sample, spec.Delimiter, given)
 	if len(records) == 0 {
 		return []input.FormatSpec{spec}, nil
 	}
 	header := records[0]
 	if options.SkipLines == nil {
-		header = findHeader(records)
+		header = belowTitle(records, findHeader(records), options)
 		spec.SkipHeaderRows = header.line - 1
-		if header.hasTime() {
+		if header.hasTime() || startsWithGivenNumber(records, header, options) {
 			return nil, fault.New(fault.Invalid,
 				"%s: this looks like data, not a header; add a line of column names, or say where it is with --skip-lines",
 				input.Place{File: name, Line: int64(header.line)})
@@ -132,7 +172,10 @@ func sniffDelimited(name, sample string, options Options) ([]input.FormatSpec, e
 	}
 	// Padded names mean padded values. Otherwise a space is part of its value.
 	spec.TrimSpaces = slices.ContainsFunc(header.fields, func(field string) bool { return strings.Trim(field, " ") != field })
-	if spec.Delimiter != "\t" {
+	if options.Quoting != nil && !*options.Quoting {
+		spec.Type = "tsv"
+	}
+	if spec.Delimiter != "\t" || options.Quoting != nil {
 		return []input.FormatSpec{spec}, nil
 	}
 	// Spreadsheets quote in files with tabs, and most other programs do not.
@@ -141,7 +184,7 @@ func sniffDelimited(name, sample string, options Options) ([]input.FormatSpec, e
 	return []input.FormatSpec{spec, unquoted}, nil
 }
 
-func splitSample(sample, delimiter string) []sampleRecord {
+func splitSample(sample, delimiter string, given *spelling) []sampleRecord {
 	reader := csv.NewReader(strings.NewReader(sample))
 	reader.Comma, reader.LazyQuotes, reader.FieldsPerRecord = rune(delimiter[0]), true, -1
 	if len(delimiter) > 1 {
@@ -154,7 +197,7 @@ func splitSample(sample, delimiter string) []sampleRecord {
 			break
 		}
 		line, _ := reader.FieldPos(0)
-		if record := (sampleRecord{line, fields}); record.filled() > 0 {
+		if record := (sampleRecord{line, fields, given}); record.filled() > 0 {
 			records = append(records, record)
 		}
 	}
@@ -175,10 +218,10 @@ func usualWidth(records []sampleRecord) (width, count int) {
 
 // likeliestDelimiter returns the one that gives the most records the same number of fields.
 // The comma loses a tie, being the likeliest to appear in values.
-func likeliestDelimiter(sample string) string {
+func likeliestDelimiter(sample string, given *spelling) string {
 	best, bestWidth, bestCount := ",", 0, 0
 	for _, delimiter := range []string{"\t", ";", "|", ","} {
-		records := splitSample(sample, delimiter)
+		records := splitSample(sample, delimiter, given)
 		if len(records) == 0 {
 			continue
 		}
@@ -217,4 +260,46 @@ func findHeader(records []sampleRecord) sampleRecord {
 		}
 	}
 	return header
+}
+
+// belowTitle returns a lower record than the supposed header if that one alone has a time column's
+// name, and has it right above the first time. A title may be as wide as the header.
+func belowTitle(records []sampleRecord, header sampleRecord, options Options) sampleRecord {
+	if header.hasTime() || header.timeNameAt(options) >= 0 {
+		return header
+	}
+	for i := 1; i < min(len(records), mostTitleRecords); i++ {
+		record, next := records[i-1], records[i]
+		if record.line <= header.line {
+			continue
+		}
+		column := record.timeNameAt(options)
+		if record.hasTime() || column < 0 && record.hasNumber() {
+			break
+		}
+		if column < 0 || !next.hasTimeAt(column) || record.filled() < header.filled() {
+			continue
+		}
+		// Under a name such as "Order date", the word "date" may start a line of units.
+		if column >= len(header.fields) || !timeLikeName.MatchString(header.fields[column]) {
+			return record
+		}
+	}
+	return header
+}
+
+// startsWithGivenNumber reports whether the supposed header has a time where the records below it
+// have theirs, in a format of the user's that is a bare number. Years elsewhere in it are names.
+func startsWithGivenNumber(records []sampleRecord, header sampleRecord, options Options) bool {
+	if header.given == nil || header.timeNameAt(options) >= 0 {
+		return false
+	}
+	for column, field := range header.fields {
+		if !slices.ContainsFunc(records, func(r sampleRecord) bool {
+			return r.line > header.line && (column >= len(r.fields) || !r.readsAsGiven(r.fields[column]))
+		}) {
+			return header.readsAsGiven(field)
+		}
+	}
+	return false
 }

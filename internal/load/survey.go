@@ -56,6 +56,7 @@ type columnSurvey struct {
 	kinds   [styleCount]valueKinds
 	misfits [styleCount]*example // the first value that is not a number
 	marked  *example             // the first value that is a number with a point or comma
+	several *example             // the first list of more than one value
 	numbers int64                // in any style
 	others  int64
 
@@ -73,6 +74,7 @@ func (c *columnSurvey) merge(other *columnSurvey) {
 		c.misfits[style] = earlier(c.misfits[style], other.misfits[style])
 	}
 	c.marked = earlier(c.marked, other.marked)
+	c.several = earlier(c.several, other.several)
 	c.numbers += other.numbers
 	c.others += other.others
 	c.truths |= other.truths
@@ -89,6 +91,11 @@ func (c *columnSurvey) addKind(kind valueKinds) {
 func surveyColumn(rows *input.Rows, index int, format string) *columnSurvey {
 	values := input.AsText(rows.Batch.Columns[index])
 	c := &columnSurvey{first: order{rows.Ordinal, index}, truths: surveyTruths(values, format == "csv" || format == "tsv")}
+	for row := 0; values.Type == schema.MultiString && row < values.Len() && c.several == nil; row++ {
+		if values.Offsets[row+1]-values.Offsets[row] > 1 {
+			c.several = &example{order: order{rows.Ordinal, row}, place: rows.Place(row), text: string(vector.AppendJSON(nil, values, row))}
+		}
+	}
 	switch {
 	case hasNesting(rows.Batch.Columns[index]):
 		c.addKind(textValues | nestedValues)
@@ -228,6 +235,9 @@ type survey struct {
 	rows    int64
 	columns map[string]*columnSurvey
 	times   []timeSurvey // by spelling
+
+	firstRow     *example
+	severalLines *example // the first value with a line break, if the quotes around it may be stray
 }
 
 // surveyFile reads every row, and fails on one that is unreadable.
@@ -239,6 +249,9 @@ func surveyFile(ctx context.Context, f *file, times *timeColumn, exclude []strin
 
 	var mu sync.Mutex
 	request := input.Request{Fields: []input.Field{{Name: times.name, Hint: schema.String}}, All: true, AllStructured: true, Except: exclude}
+	if mayBeUnquoted(f.format) {
+		request.Except = nil // a stray quote may be in any column
+	}
 	return s, f.read(ctx, env, request, func(rows *input.Rows) error {
 		if len(rows.Bad) > 0 {
 			return rows.Bad[0]
@@ -246,18 +259,27 @@ func surveyFile(ctx context.Context, f *file, times *timeColumn, exclude []strin
 		times := surveyTimes(rows, times.spellings, f.topic != nil)
 		columns := make([]*columnSurvey, len(rows.Names))
 		for i := 1; i < len(columns); i++ {
-			columns[i] = surveyColumn(rows, i, f.format.Type)
+			if !slices.Contains(exclude, rows.Names[i]) {
+				columns[i] = surveyColumn(rows, i, f.format.Type)
+			}
+		}
+		var severalLines *example
+		if mayBeUnquoted(f.format) {
+			severalLines = firstOfSeveralLines(rows)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		s.rows += int64(rows.Batch.Rows)
+		if s.rows += int64(rows.Batch.Rows); rows.Batch.Rows > 0 {
+			s.firstRow = earlier(s.firstRow, &example{order: order{ordinal: rows.Ordinal}, place: rows.Place(0)})
+		}
+		s.severalLines = earlier(s.severalLines, severalLines)
 		for i := range times {
 			s.times[i].merge(times[i])
 		}
 		for i := 1; i < len(columns); i++ {
 			if known := s.columns[rows.Names[i]]; known != nil {
 				known.merge(columns[i])
-			} else {
+			} else if columns[i] != nil {
 				s.columns[rows.Names[i]] = columns[i]
 			}
 		}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -20,7 +21,9 @@ type table struct {
 	timeFormat string
 	span       schema.Interval
 	columns    []schema.Column // besides the time
-	lowered    []string        // the columns to put in lower case
+	widened    []widening
+	// conversions has expressions by column, in which %[1]s stands for the field.
+	conversions map[string]string
 }
 
 func (t *table) describe(report *reporter) {
@@ -28,7 +31,7 @@ func (t *table) describe(report *reporter) {
 		schema.FormatTime(t.span.Start, time.UTC), schema.FormatTime(t.span.End-1, time.UTC))
 	columns := []string{schema.TimeColumn + " " + schema.Timestamp.SQLName()}
 	for _, column := range t.columns {
-		columns = append(columns, column.Name+" "+column.Type.SQLName())
+		columns = append(columns, column.Name+" "+column.Type.FullSQLName())
 	}
 	report.say("Columns: %s.", strings.Join(columns, ", "))
 }
@@ -72,24 +75,32 @@ func (t *table) task(options Options, ioConfig object) (object, error) {
 	return object{"type": "index_parallel", "spec": object{"dataSchema": dataSchema, "ioConfig": ioConfig}}, err
 }
 
-func (t *table) dataSchema(options Options) (object, error) {
-	dimensions := make([]object, len(t.columns))
-	for i, column := range t.columns {
-		dimensions[i] = object{"name": column.Name, "type": column.Type.String()}
-		if column.Type.IsArray() {
-			dimensions[i]["type"] = "auto"
-		}
-		if column.Type == schema.String {
-			dimensions[i]["multiValueHandling"] = "array" // the default would sort a row's values
-		}
+// dimensionOf returns a dimension whose values a table shows under the column's type.
+func dimensionOf(column schema.Column) object {
+	switch t := column.Type.Untimed(); {
+	case t.IsInteger():
+		return object{"name": column.Name, "type": schema.Long.String()}
+	case t.IsArray():
+		return object{"name": column.Name, "type": "auto", "castToType": t.NativeName()}
+	case t == schema.String || t.IsSketch(): // a sketch gets only nulls
+		// The default would sort a row's values.
+		return object{"name": column.Name, "type": schema.String.String(), "multiValueHandling": "array"}
+	default:
+		return object{"name": column.Name, "type": t.String()}
 	}
-	transforms := make([]object, len(t.lowered))
-	for i, name := range t.lowered {
-		quoted, err := json.Marshal(name) // an expression's names have JSON's escapes
-		if err != nil {
-			return nil, err
+}
+
+func (t *table) dataSchema(options Options) (object, error) {
+	dimensions, transforms := make([]object, len(t.columns)), []object{}
+	for i, column := range t.columns {
+		dimensions[i] = dimensionOf(column)
+		if conversion, converts := t.conversions[column.Name]; converts {
+			quoted, err := json.Marshal(column.Name) // an expression's names have JSON's escapes
+			if err != nil {
+				return nil, err
+			}
+			transforms = append(transforms, object{"type": "expression", "name": column.Name, "expression": fmt.Sprintf(conversion, quoted)})
 		}
-		transforms[i] = object{"type": "expression", "name": name, "expression": "lower(" + string(quoted) + ")"}
 	}
 	granularity := object{"segmentGranularity": t.segmentGranularity(), "queryGranularity": "none", "rollup": false}
 	if options.Replace {

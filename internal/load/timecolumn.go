@@ -79,11 +79,13 @@ func (c *sampleColumn) holdsTimes(among []*spelling) bool {
 }
 
 // nameRank is lower for a likelier name, and len(usualTimeNames) for most.
-func (c *sampleColumn) nameRank() int {
-	if c.name == schema.TimeColumn {
+func (c *sampleColumn) nameRank() int { return rankOfName(c.name) }
+
+func rankOfName(name string) int {
+	if name == schema.TimeColumn {
 		return -1
 	}
-	bare := strings.ToLower(strings.NewReplacer("_", "", " ", "", "-", "", "@", "").Replace(c.name))
+	bare := strings.ToLower(strings.NewReplacer("_", "", " ", "", "-", "", "@", "").Replace(name))
 	if rank := slices.Index(usualTimeNames, bare); rank >= 0 {
 		return rank
 	}
