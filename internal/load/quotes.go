@@ -65,9 +65,9 @@ func (in *inference) reconsiderQuotes(ctx context.Context, f *file, quoted *surv
 		in.report.say("%s: a quote does not enclose a field, so quotes are kept as text; --quoting on says otherwise.", value.place)
 		return unquoted, plainTimes, nil
 	}
-	return nil, nil, fault.New(fault.Invalid,
+	return nil, nil, doubt{fault.New(fault.Invalid,
 		"%s: a quote may open a value of several lines, which gives %s, or be part of the text, which gives %s; choose with --quoting on or --quoting off",
-		value.place, countOf(quoted.rows, "row"), countOf(unquoted.rows, "row"))
+		value.place, countOf(quoted.rows, "row"), countOf(unquoted.rows, "row")), []choice{{"quoting", "on"}, {"quoting", "off"}}}
 }
 
 func isBadRow(err error) bool {

@@ -91,6 +91,10 @@ func TestInferringGivesASpecThatLoadsTheInput(t *testing.T) {
 	r.checkRefusal(r.infer("sales", words), `"Amount" is DOUBLE in the datasource`, "[{text Amount}]")
 	r.check(r.infer("sales", words+`,"replace":true`), "task", "SELECT amount FROM sales", `[["n/a"]]`)
 
+	stray := r.upload("time\tname\n2024-01-01\t\"open\n2024-01-02\tdisk 5\"\n")
+	r.checkRefusal(r.infer("stray", stray), "a quote may open a value", "[{quoting on} {quoting off}]")
+	r.check(r.infer("stray", stray+`,"quoting":"off"`), "task", "SELECT name FROM stray ORDER BY __time", `[["\"open"],["disk 5\""]]`)
+
 	var archive strings.Builder
 	zipped := zip.NewWriter(&archive)
 	for _, city := range []string{"Lima", "a%2Fb"} {

@@ -56,6 +56,14 @@ test("a file is loaded, queried and charted", async ({ page }) => {
   ]);
 });
 
+test("quotes between tabs that can be read in two ways are settled by a choice", async ({ page }) => {
+  await choose(page, "stray.tsv", 'time\tname\n2024-01-01\t"open\n2024-01-02\tdisk 5"\n');
+  await expect(page.getByText(/a quote may open a value of several lines.*choose with “Quoting”/)).toBeVisible();
+  await button(page, "Quoting off").click();
+  await expect(page.getByLabel("Quoting")).toHaveValue("off");
+  await expect(previewed(page)).toHaveText(["2024-01-01 00:00:00.000", '"open', "2024-01-02 00:00:00.000", 'disk 5"']);
+});
+
 test("a spreadsheet's export loads as it does by the command, once its dates are settled", async ({ page, demo }) => {
   const content =
     "\ufeffUmsatz im Mai\r\n\r\nDatum;Filiale;Betrag;Stück;Offen;Notiz\r\n" +

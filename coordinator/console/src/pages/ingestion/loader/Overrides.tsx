@@ -9,6 +9,7 @@ const marks = [
   { value: "point", label: "Point: 1,234.5" },
   { value: "comma", label: "Comma: 1.234,5" },
 ];
+const quotings = [{ value: "", label: automatic }, "on", "off"];
 
 interface OverridesProps {
   inferred: Inferred;
@@ -18,7 +19,7 @@ interface OverridesProps {
 }
 
 export function Overrides({ inferred: { table, fields }, isTopic, settings, onSettings }: OverridesProps): ReactNode {
-  const bound = (name: "timeFormat" | "delimiter" | "skipLines" | "decimal") => ({
+  const bound = (name: "timeFormat" | "delimiter" | "quoting" | "skipLines" | "decimal") => ({
     value: settings[name],
     onChange: (value: string) => onSettings({ ...settings, [name]: value }),
   });
@@ -41,6 +42,7 @@ export function Overrides({ inferred: { table, fields }, isTopic, settings, onSe
       {!isTopic && (
         <>
           <TextField label="Delimiter" placeholder={automatic} hint="Such as ; or tab" {...bound("delimiter")} />
+          <Select label="Quoting" options={quotings} {...bound("quoting")} />
           <TextField
             label="Lines above the header"
             inputMode="numeric"

@@ -5,6 +5,7 @@ export interface Settings {
   timeColumn: string;
   timeFormat: string;
   delimiter: string;
+  quoting: string;
   skipLines: string;
   decimal: string;
   exclude: string[];
@@ -16,6 +17,7 @@ export const noSettings: Settings = {
   timeColumn: "",
   timeFormat: "",
   delimiter: "",
+  quoting: "",
   skipLines: "",
   decimal: "",
   exclude: [],
@@ -23,7 +25,7 @@ export const noSettings: Settings = {
 };
 
 export interface Choice {
-  option: "timeColumn" | "timeFormat" | "decimal" | "text";
+  option: "timeColumn" | "timeFormat" | "quoting" | "decimal" | "text";
   value: string;
 }
 
@@ -94,6 +96,7 @@ export function labelOf({ option, value }: Choice): string {
   const labels = {
     timeColumn: `Take the time from ${value}`,
     timeFormat: `Read as ${value}`,
+    quoting: `Quoting ${value}`,
     decimal: `Decimal ${value}`,
     text: `Keep ${value} as text`,
   };
@@ -104,6 +107,7 @@ const controls: Record<string, string> = {
   "--time-column": "“Time column”",
   "--time-format": "“Time format”",
   "--delimiter": "“Delimiter”",
+  "--quoting": "“Quoting”",
   "--skip-lines": "“Lines above the header”",
   "--decimal": "“Decimal mark”",
   "--text": "the type VARCHAR",
