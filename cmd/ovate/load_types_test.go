@@ -82,7 +82,7 @@ func TestLoadKeepsTheTypeOfAColumn(t *testing.T) {
 		{"BIGINT ARRAY", "ARRAY[1]", cases{records("[2,3]", "4", "[]"): `"[2,3]" "[4]" "[]"`, csv("5"): `"[5]"`, csv(""): "null"},
 			cases{records(`["a"]`): "cannot hold", records("[[1]]"): "[[1]]", csv("a"): `"a"`, records(`{"a":1}`): "cannot hold"}},
 		{"VARCHAR ARRAY", "ARRAY['a']", cases{records(`["b",1]`): `"[\"b\",\"1\"]"`, csv("007"): `"[\"007\"]"`}, cases{records(`[{"a":1}]`): "cannot hold"}},
-		{"VARCHAR", "'a'", cases{records(`{"a":1}`): `"{\"a\":1}"`, records(`["b"]`): `"b"`}, cases{records(`["b","c"]`): "has single values"}},
+		{"VARCHAR", "'a'", cases{records(`{"a":1}`): `"{\"a\":1}"`, records(`["b"]`): `"b"`}, nil},
 		{"TYPE('COMPLEX<HLLSketch>')", "NULL", cases{csv(""): "null"}, cases{csv("ann"): "write the sketches"}},
 	} {
 		name := fmt.Sprint("t", i)
@@ -132,16 +132,11 @@ func TestLoadIntoFirstAndLastValues(t *testing.T) {
 	c.prints("n,s\n2,007\n", "sql", "--format=csv", "SELECT LATEST(n) AS n, LATEST(s) AS s FROM p")
 }
 
-func TestLoadAddsListsToTextThatHasThem(t *testing.T) {
+func TestLoadAddsListsToText(t *testing.T) {
 	c := newConsole(t)
-	lists := c.save("lists", `{"time":"2024-01-02","v":["b","c"]}`)
-	c.query("csv", "CREATE TABLE declared (__time TIMESTAMP, v VARCHAR) PARTITIONED BY DAY")
-	c.loads("declared", lists)
-	c.loads("declared", lists)
-	c.loads("single", c.save("one", "time,v\n2024-01-01,a\n"))
-	c.fails(`--text "v"`, "load", "--datasource=single", lists)
-	c.prints("v\na\n", "sql", "--format=csv", "SELECT MIN(v) AS v FROM single")
-	c.loads("single", "--text=v", lists)
+	c.loads("tags", c.save("one", "time,v\n2024-01-01,a\n"))
+	c.loads("tags", c.save("lists", `{"time":"2024-01-02","v":["a","b"]}`))
+	c.prints("v,n\nA,2\nB,1\n", "sql", "--format=csv", "SELECT UPPER(v) AS v, COUNT(*) AS n FROM tags GROUP BY 1")
 }
 
 func TestLoadWidensIntegersForFractions(t *testing.T) {

@@ -23,10 +23,6 @@ func (in *inference) addColumns(ctx context.Context, f *file, found *survey) err
 		if in.truths[stored] |= found.columns[name].truths; asWritten {
 			in.truths[stored] |= otherThanTruths
 		}
-		if list := found.columns[name].several; list != nil && in.existing[stored] == schema.String && !asWritten && in.options.Types[stored] == "" &&
-			!slices.ContainsFunc(in.table.widened, func(w widening) bool { return w.name == stored }) {
-			in.table.widened = append(in.table.widened, widening{&fit{name: stored, held: schema.String}, list})
-		}
 	}
 	style, err := chooseStyle(f, found, in.options)
 	if err != nil {
@@ -119,7 +115,7 @@ const lowering = "lower(%[1]s)"
 func (in *inference) settleColumn(name string) (t schema.Type, conversion string, err error) {
 	if in.needsFit(name) {
 		if fit := in.fits[name]; fit.fraction != nil {
-			in.table.widened = append(in.table.widened, widening{fit, fit.fraction})
+			in.table.widened = append(in.table.widened, fit)
 		}
 		return in.fits[name].settle(in.table.timeFormat, in.report)
 	}

@@ -148,11 +148,6 @@ func (i *Inferrer) Serve(w http.ResponseWriter, r *http.Request) error {
 	reply := &replyJSON{Findings: []string{}, Fields: []fieldJSON{}}
 	in := newInference(options, nil, newReporter(reply, io.Discard))
 	reply.Spec, err = i.infer(ctx, in, request)
-	for _, w := range in.table.widened {
-		if err == nil && w.held == schema.String { // here the type says that it has no lists
-			err = w.refusal()
-		}
-	}
 	switch kind := fault.KindOf(err); {
 	case err == nil:
 		reply.Table = in.describeTable()

@@ -56,7 +56,6 @@ type columnSurvey struct {
 	kinds   [styleCount]valueKinds
 	misfits [styleCount]*example // the first value that is not a number
 	marked  *example             // the first value that is a number with a point or comma
-	several *example             // the first list of more than one value
 	numbers int64                // in any style
 	others  int64
 
@@ -74,7 +73,6 @@ func (c *columnSurvey) merge(other *columnSurvey) {
 		c.misfits[style] = earlier(c.misfits[style], other.misfits[style])
 	}
 	c.marked = earlier(c.marked, other.marked)
-	c.several = earlier(c.several, other.several)
 	c.numbers += other.numbers
 	c.others += other.others
 	c.truths |= other.truths
@@ -91,11 +89,6 @@ func (c *columnSurvey) addKind(kind valueKinds) {
 func surveyColumn(rows *input.Rows, index int, format string) *columnSurvey {
 	values := input.AsText(rows.Batch.Columns[index])
 	c := &columnSurvey{first: order{rows.Ordinal, index}, truths: surveyTruths(values, format == "csv" || format == "tsv")}
-	for row := 0; values.Type == schema.MultiString && row < values.Len() && c.several == nil; row++ {
-		if values.Offsets[row+1]-values.Offsets[row] > 1 {
-			c.several = &example{order: order{rows.Ordinal, row}, place: rows.Place(row), text: string(vector.AppendJSON(nil, values, row))}
-		}
-	}
 	switch {
 	case hasNesting(rows.Batch.Columns[index]):
 		c.addKind(textValues | nestedValues)

@@ -21,7 +21,7 @@ type table struct {
 	timeFormat string
 	span       schema.Interval
 	columns    []schema.Column // besides the time
-	widened    []widening
+	widened    []*fit          // from integers to doubles
 	// conversions has expressions by column, in which %[1]s stands for the field.
 	conversions map[string]string
 }
