@@ -15,6 +15,7 @@ type choice struct {
 	column     int
 	flat       *flatField // what to take from it, if not all
 	structured bool
+	asJSON     bool // the caller stores it as JSON
 }
 
 // choose arranges a batch for a file's columns. A choice is nil for a field that the file lacks.
@@ -39,7 +40,8 @@ func (s *selection) choose(columns []string, format *Format) (names []string, _ 
 	for i, source := range sources {
 		if source >= 0 {
 			choices[i] = &all[source]
-			choices[i].structured = s.field(names[i], i).Structured
+			field := s.field(names[i], i)
+			choices[i].structured, choices[i].asJSON = field.Structured, field.Hint == schema.JSON
 		}
 	}
 	return names, choices, err

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -42,7 +44,7 @@ const (
 )
 
 func (f *parquetField) isPlain() bool {
-	return f.root.children == nil && !f.root.repeated && f.flat == nil
+	return f.root.children == nil && !f.root.repeated && f.flat == nil && (!f.asJSON || !f.leaves[0].isJSON)
 }
 
 // describe adds a column's leaves to the field. It fails on one whose type has no counterpart.
@@ -227,6 +229,10 @@ func (a *assembler) leaf(cursor *parquetCursor) {
 	if !a.ready(cursor, false) {
 		return
 	}
-	a.appendLeaf(&cursor.pageValues, cursor.value, cursor.sawInvalidText)
+	if values, at := &cursor.pageValues, cursor.value; a.asJSON && cursor.isJSON && isValidText(values, at) && json.Valid(values.Text(at)) {
+		a.text, a.members = append(a.text, values.Text(at)...), a.members+bytes.Count(values.Text(at), []byte(","))
+	} else {
+		a.appendLeaf(values, at, cursor.sawInvalidText)
+	}
 	cursor.slot, cursor.value = cursor.slot+1, cursor.value+1
 }

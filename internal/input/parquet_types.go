@@ -31,6 +31,7 @@ type parquetColumn struct {
 	index   int  // among the file's leaf columns
 	defined byte // the definition level of a value
 	isNull  bool // it has Parquet's null type
+	isJSON  bool // its text is marked as JSON
 	convert converter
 }
 
@@ -46,6 +47,7 @@ func leafElements(metadata *format.FileMetaData) []*format.SchemaElement {
 
 func newParquetColumn(leaf *parquet.Column, element *format.SchemaElement, binaryAsString bool, dating calendar) (*parquetColumn, error) {
 	column := &parquetColumn{index: leaf.Index(), defined: byte(leaf.MaxDefinitionLevel())}
+	_, column.isJSON = element.LogicalType.Value.(*format.JsonType)
 	if _, column.isNull = element.LogicalType.Value.(*format.NullType); column.isNull {
 		column.convert = func(_ encoding.Values, from, to int, dst *vector.Vector) { setAbsent(dst, to-from) }
 	} else if column.convert = converterOf(leaf.Type(), element, binaryAsString, dating); column.convert == nil {
