@@ -242,15 +242,14 @@ func (g generator) test(depth int) term {
 	native := object{"column": name, "matchValueType": valueType}
 	var text string
 	var holds func(value any) any
+	negated := false
 	switch prefix, isText := a.(string); g.IntN(8) {
 	case 0:
 		text, holds = "= "+literal(a), func(v any) any { return compare(v, a) == 0 }
 		native["type"], native["matchValue"] = "equals", a
 	case 1:
-		text, holds, native = "<> "+literal(a), func(v any) any { return compare(v, a) != 0 }, nil
-		if name == "tags" { // Druid reads this as NOT (tags = a)
-			return g.test(depth)
-		}
+		// Of several values, none may be equal.
+		text, holds, native, negated = "<> "+literal(a), func(v any) any { return compare(v, a) == 0 }, nil, true
 	case 2:
 		text, holds = "< "+literal(a), func(v any) any { return compare(v, a) < 0 }
 		native["type"], native["upper"], native["upperOpen"] = "range", a, true
@@ -313,6 +312,9 @@ func (g generator) test(depth int) term {
 		}
 		return junction(true, truths...)
 	}}
+	if negated {
+		tested.eval = not(tested).eval
+	}
 	if name != "" && native != nil {
 		tested.native = native
 	}

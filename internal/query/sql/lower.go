@@ -166,8 +166,18 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 	if err != nil {
 		return nil, err
 	}
+	// As in Druid, these say that no value of a multi-value string is equal, not that some value differs.
+	if opposite := opposites[operator]; opposite != "" && slices.ContainsFunc(args, func(e expr.Expr) bool { return e.Type() == schema.MultiString }) {
+		same, err := s.env.Call(opposite, args...)
+		if err != nil {
+			return nil, err
+		}
+		return s.env.Call(expr.Not, same)
+	}
 	return s.env.Call(operatorFunctions[operator], args...)
 }
+
+var opposites = map[syntax.Operator]string{syntax.NotEqual: expr.Equal, syntax.IsDistinct: "is_not_distinct_from"}
 
 // number converts an operand of arithmetic, where text is never joined as it is in native
 // expressions. Constant text that holds a whole number, as a VARCHAR parameter may, stays exact.
