@@ -214,10 +214,9 @@ func storeAs(stored *timeline.Schema, column schema.Column) (fit bool) {
 	default:
 		stored.Columns[at] = column
 	}
-	metric := slices.IndexFunc(stored.Metrics, func(m schema.Metric) bool { return m.Name == column.Name })
-	if metric >= 0 { // its aggregator is of another type, so the rows can no longer be merged
-		stored.Metrics, stored.Rollup = slices.Delete(stored.Metrics, metric, metric+1), false
-	}
+	// The column is neither a key nor a metric that the rows' writer chose, so merging equal rows could change its sums.
+	stored.Rollup = false
+	stored.Metrics = slices.DeleteFunc(stored.Metrics, func(m schema.Metric) bool { return m.Name == column.Name })
 	if column.Type.IsSketch() {
 		stored.Metrics = append(stored.Metrics, schema.Metric{Name: column.Name, Aggregator: sketchAggregators[column.Type], Field: column.Name})
 	}
