@@ -41,6 +41,9 @@ func (j *job) runCompaction(ctx context.Context) (work metadata.Publication, err
 	if err != nil {
 		return work, err
 	}
+	if err := compaction.CheckFields(base, groups, c); err != nil {
+		return work, err
+	}
 	j.log.Info("compacting", "segments", len(inputs), "groups", len(groups))
 	j.env.Progress.Start(0)
 	for _, group := range groups {

@@ -208,13 +208,8 @@ func nests(inner, outer schema.Granularity, at int64) bool {
 // CheckColumns refuses a stage that names a column that a datasource lacks, since a metric of a
 // misspelt field would be null for good.
 func (s *Stage) CheckColumns(snapshot *timeline.Snapshot) error {
-	rolled := map[string]bool{}
-	for part := range snapshot.All() {
-		for _, metric := range part.Segment.Schema.Metrics {
-			rolled[metric.Name] = true
-		}
-	}
-	return checkFields(snapshot, slices.DeleteFunc(slices.Clone(s.metrics), func(m task.Metric) bool { return rolled[m.Name] }))
+	rolled := storedMetrics(snapshot)
+	return checkMetrics(snapshot, slices.DeleteFunc(slices.Clone(s.metrics), func(m task.Metric) bool { return rolled[m.Name] }))
 }
 
 // CheckAgeing refuses a roll-up if the columns have changed since the preview: a metric's field has
@@ -223,7 +218,7 @@ func CheckAgeing(snapshot *timeline.Snapshot, inputs []timeline.Part, c *task.Co
 	if !c.Automatic {
 		return nil
 	}
-	err := checkFields(snapshot, slices.DeleteFunc(slices.Clone(c.Metrics), func(m task.Metric) bool {
+	err := checkMetrics(snapshot, slices.DeleteFunc(slices.Clone(c.Metrics), func(m task.Metric) bool {
 		return !slices.ContainsFunc(inputs, func(part timeline.Part) bool { return !hasMetric(part.Segment.Schema, m.Name) })
 	}))
 	if err != nil || len(c.Metrics) == 0 || c.DryRun {
@@ -234,21 +229,6 @@ func CheckAgeing(snapshot *timeline.Snapshot, inputs []timeline.Part, c *task.Co
 		if !slices.Contains(c.NumericDimensions, name) && !slices.ContainsFunc(c.Metrics, func(m task.Metric) bool { return m.Field == name }) {
 			return fault.New(fault.Invalid, "the column %s is new since the ageing policy was set, and rolling it up as a dimension would change its sums; "+
 				"give it a metric, or preview and set the policy again as it is", schema.Quote(name))
-		}
-	}
-	return nil
-}
-
-func checkFields(snapshot *timeline.Snapshot, metrics []task.Metric) error {
-	stored := map[string]bool{}
-	for _, column := range snapshot.Columns() {
-		stored[column.Name] = true
-	}
-	for _, metric := range metrics {
-		for _, field := range append(metric.FormulaFields(), metric.Field) {
-			if field != "" && len(stored) > 0 && !stored[field] {
-				return fault.New(fault.Invalid, "the ageing policy's metric %s reads %s, which is no column of %s", schema.Quote(metric.Name), schema.Quote(field), schema.Quote(snapshot.Datasource))
-			}
 		}
 	}
 	return nil
