@@ -54,6 +54,7 @@ func (j *job) runCompaction(ctx context.Context) (work metadata.Publication, err
 	if !c.DryRun {
 		work.Rewrite = &metadata.Rewrite{Inputs: inputs}
 		work.KeepColumns, work.Redefine = !c.ChoosesColumns(), declaring(j.spec.Schema.Projections)
+		work.Retypes = c.ChoosesColumns() && !c.Automatic
 	}
 	return work, nil
 }

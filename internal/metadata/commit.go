@@ -34,8 +34,10 @@ type Publication struct {
 	Redefine func(*timeline.Definition) error
 	// DropTable drops all of the base snapshot, so that it can be restored, and clears the definition. It stands alone.
 	DropTable bool
-	// KeepColumns keeps in the table the columns that a Rewrite takes out of every segment.
+	// KeepColumns keeps in the table the columns that a Rewrite takes out of every segment, and the types of all.
 	KeepColumns bool
+	// Retypes lets a Rewrite narrow the types that were so kept, as a replace can.
+	Retypes bool
 	// Unreadable counts the part's rows that were left out. MaxUnreadable bounds those of all parts.
 	Unreadable, MaxUnreadable int64
 	Diary                     Diary
@@ -103,6 +105,9 @@ func (s *Store) publish(tx session, serial TaskSerial, task standing, results []
 		}
 		if err == nil && before != nil && whole.KeepColumns {
 			err = c.keepColumns(before, hidden, whole.Uploads)
+		}
+		if err == nil && (whole.Rewrite == nil || whole.Retypes) {
+			err = s.releaseTypes(c, task, hidden, whole.Drop)
 		}
 		if err == nil && whole.Redefine != nil {
 			err = s.redefineAndRevoke(c, serial, task, whole.Redefine)

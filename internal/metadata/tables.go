@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/ovate/ovate/internal/schema"
@@ -8,7 +9,8 @@ import (
 )
 
 // keepColumns lists the table's columns in its definition if a rewrite would leave one in no
-// segment. Only the commit can tell: two tasks may each take half of them.
+// segment, and keeps the type of one that it would narrow. Only the commit can tell: two tasks may
+// each take half of the segments.
 func (c commit) keepColumns(before *timeline.Snapshot, hidden []hiding, uploads []Upload) error {
 	change := timeline.Change{Hidden: map[timeline.SegmentID]schema.Intervals{}}
 	for _, part := range hidden {
@@ -21,19 +23,58 @@ func (c commit) keepColumns(before *timeline.Snapshot, hidden []hiding, uploads 
 	}
 	return c.redefine(before.Datasource, func(definition *timeline.Definition) error {
 		defined := before.WithDefinition(*definition)
-		left := map[string]bool{}
+		held := map[string]schema.Type{}
 		note := func(columns []schema.Column) {
 			for _, column := range columns {
-				left[column.Name] = true
+				held[column.Name] = schema.Widest(held[column.Name], column.Type)
 			}
 		}
-		note(defined.Apply(change).Columns())
+		note(defined.Apply(change).StoredColumns())
 		for i := range uploads {
 			note(uploads[i].Schema.Columns)
 		}
-		if slices.ContainsFunc(defined.Columns(), func(column schema.Column) bool { return !left[column.Name] }) {
+		var stored []schema.Column
+		for name, t := range held {
+			stored = append(stored, schema.Column{Name: name, Type: t})
+		}
+		left := typesByName(definition.Show(stored))
+		if slices.ContainsFunc(defined.Columns(), func(column schema.Column) bool { return left[column.Name] == schema.Null }) {
 			definition.Keep(defined.Columns())
 		}
+		for _, column := range defined.Columns() {
+			if now := left[column.Name]; column.Name != schema.TimeColumn && now != schema.Null && schema.Widest(now, column.Type) != now {
+				definition.Widen(column.Name, column.Type)
+			}
+		}
+		return nil
+	})
+}
+
+func typesByName(columns []schema.Column) map[string]schema.Type {
+	types := make(map[string]schema.Type, len(columns))
+	for _, column := range columns {
+		types[column.Name] = column.Type
+	}
+	return types
+}
+
+// releaseTypes lets the columns narrow again that no segment holds outside the times that a commit writes anew.
+func (s *Store) releaseTypes(c commit, task standing, hidden []hiding, dropped schema.Intervals) error {
+	if definition, err := loadDefinition(c.tx, task.datasourceName); err != nil || len(definition.Widened) == 0 {
+		return err
+	}
+	current, err := s.advance(c.tx, s.catalog.latest(task.datasourceName), task.latest)
+	if err != nil {
+		return err
+	}
+	written := slices.Clone(dropped)
+	for _, part := range hidden {
+		written = append(written, part.Visible...)
+	}
+	others := current.Select(schema.Unite(schema.Eternity).Subtract(schema.Unite(written...)))
+	held := typesByName(timeline.Of(task.datasourceName, others).StoredColumns())
+	return c.redefine(task.datasourceName, func(definition *timeline.Definition) error {
+		maps.DeleteFunc(definition.Widened, func(name string, _ schema.Type) bool { return held[name] == schema.Null })
 		return nil
 	})
 }

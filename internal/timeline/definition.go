@@ -2,12 +2,13 @@ package timeline
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ovate/ovate/internal/schema"
 )
 
-// Definition is what holds for a datasource as a whole. Snapshots share its slices.
+// Definition is what holds for a datasource as a whole. Snapshots share its slices and maps.
 type Definition struct {
 	// Order is that of the columns when the rewrite numbered OrderedIn was committed. Without it,
 	// merging the segments that introduced them would move them.
@@ -18,6 +19,9 @@ type Definition struct {
 
 	// Columns are those that the table has whatever its segments hold. With any, it exists.
 	Columns []Column `json:"columns,omitempty"`
+	// Widened gives the types that columns showed before a rewrite removed the values that needed them.
+	// If they narrowed, answers about the other rows would change: 10 / 4 is 2 of longs.
+	Widened map[string]schema.Type `json:"widened,omitempty"`
 	// LoadedText names the columns in which a task has stored text. Segments do not tell those from
 	// text that pushes discovered, where a truth is 1 or 0 and a list makes an array.
 	LoadedText []string `json:"loadedText,omitempty"`
@@ -56,9 +60,30 @@ func (d *Definition) Keep(columns []schema.Column) {
 	}
 }
 
+// Widen has a column show a type at least, or with Null, whatever it holds.
+func (d *Definition) Widen(name string, least schema.Type) {
+	widened := map[string]schema.Type{}
+	maps.Copy(widened, d.Widened)
+	if widened[name] = least; least == schema.Null {
+		delete(widened, name)
+	}
+	d.Widened = widened
+}
+
 // Show returns the columns of a table whose rows hold the stored ones. The time is first, and then
 // come the listed columns. A declared type widens, as any other does, sooner than hide a value.
 func (d *Definition) Show(stored []schema.Column) []schema.Column {
+	shown := d.withListed(stored)
+	if len(d.Widened) > 0 {
+		shown = slices.Clone(shown)
+		for i, column := range shown {
+			shown[i].Type = schema.Widest(column.Type, d.Widened[column.Name])
+		}
+	}
+	return shown
+}
+
+func (d *Definition) withListed(stored []schema.Column) []schema.Column {
 	if len(d.Columns) == 0 {
 		return stored
 	}

@@ -54,6 +54,7 @@ func (b *binder) createTable(job *Job, t *target, node *syntax.CreateTable) (err
 	var clusteredBy []string
 	redefine := func(definition *timeline.Definition) error {
 		definition.Columns, definition.Granularity, definition.ClusteredBy = nil, &granularity, clusteredBy
+		definition.Widened = nil
 		for _, column := range columns {
 			definition.Columns = append(definition.Columns, timeline.Column{Column: column, Declared: true})
 		}
@@ -194,6 +195,7 @@ func (b *binder) addColumn(t *target, detail syntax.Node) (*Alter, error) {
 	return &Alter{Redefine: func(definition *timeline.Definition) error {
 		definition.Keep(t.columns)
 		definition.Columns = append(definition.Columns, timeline.Column{Column: column, Declared: true})
+		definition.Widen(column.Name, schema.Null) // dropped segments may have had the name
 		return nil
 	}}, t.checkNewName(change, column.Name)
 }
@@ -228,9 +230,11 @@ func (b *binder) changeColumn(t *target, detail syntax.Node) (*Alter, error) {
 			definition.Columns = slices.Delete(definition.Columns, at, at+1)
 		case next.Type == schema.Null:
 			definition.Columns[at].Name = next.Name
+			definition.Widen(next.Name, definition.Widened[old.Name])
 		default:
 			definition.Columns[at] = timeline.Column{Column: next, Declared: true}
 		}
+		definition.Widen(old.Name, schema.Null)
 		definition.ClusteredBy = renamedIn(definition.ClusteredBy, old.Name, next.Name)
 		definition.LoadedText = renamedIn(definition.LoadedText, old.Name, next.Name)
 		return nil
