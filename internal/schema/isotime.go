@@ -125,7 +125,7 @@ func (s *scanner) date(c *Civil) bool {
 		if digits == 8 && !signed {
 			c.Year, c.Month, c.Day = year/10000, year/100%100, year%100
 		}
-		return true
+		return signed || digits != len("240102") || !SpellsUnusualDate(int64(year)) // nobody means that year
 	}
 	if digits <= 2 && !signed { // 02-05-24 is some day of this century, and nothing says which
 		return false

@@ -34,3 +34,9 @@ func spellsTime(date, clock int64) bool {
 		Hour: int(clock / 1e4), Minute: int(clock / 100 % 100), Second: int(clock % 100),
 	}.valid()
 }
+
+// SpellsUnusualDate reports whether a number has the digits of yyyyMM, yyMMdd or yyyyMMddHHmm. Rows
+// may well have such milliseconds, so this is only for what someone has typed.
+func SpellsUnusualDate(n int64) bool {
+	return 1e4 < n && n < 1e6 && (spellsTime(n*100+1, 0) || spellsTime(2000_00_00+n, 0)) || spellsTime(n/1e4, n%1e4*100)
+}

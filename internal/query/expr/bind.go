@@ -128,6 +128,9 @@ func (b *binding) bind() Expr {
 	}
 	if slices.ContainsFunc(b.args, isMultiValued) {
 		if b.takeListsWhole(); slices.ContainsFunc(b.args, isMultiValued) {
+			if chosen := b.chooseByRow(); chosen != nil {
+				return chosen
+			}
 			return b.mapOverValues()
 		}
 	}

@@ -61,11 +61,11 @@ func (b *binding) mapOverValues() Expr {
 		case call.body != nil && (isMultiValued(call) || lists.areTestedBy(call)):
 			return Substitute(call.body, func(c *Column) Expr { return standIn(call.Args[c.Index]) })
 		case lists.areTestedBy(call):
-			parts := make([]Expr, len(call.Args))
-			for i, part := range call.Args {
+			parts := slices.Clone(call.Args)
+			for i, part := range parts[:call.operands] {
 				parts[i] = perValue(part)
 			}
-			return b.apply(call.Func, parts)
+			return call.withArgs(parts)
 		}
 		return standIn(e)
 	}
@@ -90,38 +90,6 @@ func (b *binding) mapOverValues() Expr {
 		mapped.Func, mapped.Args = call.Func, slices.Concat(inputs, call.Args[1:])
 	}
 	return fold(mapped)
-}
-
-// listSet holds multi-value expressions by their keys.
-type listSet map[string]bool
-
-// mappedLists returns the lists whose values a call with some arguments goes through.
-func mappedLists(args []Expr) listSet {
-	lists := listSet{}
-	for _, arg := range args {
-		sources := []Expr{arg}
-		if call, ok := arg.(*Call); ok && call.body != nil && isMultiValued(call) {
-			sources = call.Args[:call.operands]
-		}
-		for _, source := range sources {
-			if isMultiValued(source) {
-				lists[keyOf(source)] = true
-			}
-		}
-	}
-	return lists
-}
-
-// areTestedBy reports whether a condition, or a part of it, tests the values of these lists and of
-// no others. It must then be asked of each value: judged for the whole row, it would have
-// CASE WHEN tags = 'x' THEN 'X' ELSE tags END overwrite the row's other tags too.
-func (lists listSet) areTestedBy(e Expr) bool {
-	if call, joins := asCall(e, And, Or, Not, IsTrue); joins && call.body == nil {
-		return slices.ContainsFunc(call.Args, lists.areTestedBy)
-	}
-	call, ok := e.(*Call)
-	return ok && call.body != nil && call.Result == schema.Boolean &&
-		!slices.ContainsFunc(call.Args[:call.operands], func(input Expr) bool { return isMultiValued(input) && !lists[keyOf(input)] })
 }
 
 func mappedKernel() kernel { return kernel{run: runMapped, mode: lazy, costly: true} }

@@ -113,6 +113,11 @@ func (s *stage) explicitCast(operand *term, typeName string) (expr.Expr, error) 
 	if err != nil || e.Type() == schema.MultiString && to.held == schema.String { // it is a VARCHAR already
 		return e, err
 	}
+	if c, fixed := e.(*expr.Const); fixed && isTime(to.held) && c.Type() != schema.String {
+		if err := checkAsTime(operand, c.Value); err != nil {
+			return nil, err
+		}
+	}
 	return s.env.Cast(e, to.held)
 }
 
@@ -151,6 +156,9 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 	case syntax.Case:
 		for i := 0; i+1 < len(args) && err == nil; i += 2 {
 			err = checkCondition("WHEN", t.operands[i], args[i])
+			if err == nil && slices.ContainsFunc(args, isMultiValued) {
+				err = s.refuseListInSubquery(t.operands[i])
+			}
 		}
 	case syntax.In:
 		ofText := args[0].Type().IsText() && slices.ContainsFunc(args[1:], func(e expr.Expr) bool { return e.Type().IsText() })
@@ -167,7 +175,7 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 		return nil, err
 	}
 	// As in Druid, these say that no value of a multi-value string is equal, not that some value differs.
-	if opposite := opposites[operator]; opposite != "" && slices.ContainsFunc(args, func(e expr.Expr) bool { return e.Type() == schema.MultiString }) {
+	if opposite := opposites[operator]; opposite != "" && slices.ContainsFunc(args, isMultiValued) {
 		same, err := s.env.Call(opposite, args...)
 		if err != nil {
 			return nil, err
@@ -178,6 +186,27 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 }
 
 var opposites = map[syntax.Operator]string{syntax.NotEqual: expr.Equal, syntax.IsDistinct: "is_not_distinct_from"}
+
+func isMultiValued(e expr.Expr) bool { return e.Type() == schema.MultiString }
+
+// refuseListInSubquery is for a condition of a CASE that gives a multi-value string. A subquery
+// answers for the whole row, so the CASE would overwrite values that a list of constants would spare.
+func (s *stage) refuseListInSubquery(condition *term) error {
+	if _, nested := condition.node.(*syntax.Nested); nested {
+		operands, err := s.lowerAll(condition.operands)
+		if err == nil && slices.ContainsFunc(operands, isMultiValued) {
+			return errorAt(condition.node, fault.Unsupported,
+				"a CASE that gives a multi-value string cannot test one against a subquery; list the values, or move the test to WHERE")
+		}
+		return err
+	}
+	for _, part := range condition.operands {
+		if err := s.refuseListInSubquery(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // number converts an operand of arithmetic, where text is never joined as it is in native
 // expressions. Constant text that holds a whole number, as a VARCHAR parameter may, stays exact.

@@ -4,6 +4,8 @@ package sql
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ovate/ovate/internal/fault"
 	"github.com/ovate/ovate/internal/query/expr"
@@ -47,16 +49,21 @@ func checkComparedWithTime(operator syntax.Operator, operands []*term, args []ex
 	return nil
 }
 
-// checkAsTime adds to checkLookalike the slips that only someone who types a comparison makes.
+// checkAsTime adds to checkLookalike the slips that only someone who types a constant makes.
 func checkAsTime(written *term, value vector.Value) error {
-	isYear := func(n int64) bool { return 1900 <= n && n < 2100 }
 	operation, _ := written.node.(*syntax.Operation)
 	switch n := value.Long; {
+	case value.Type == schema.String:
+		if n, err := strconv.ParseInt(strings.TrimSpace(value.Text), 10, 64); err == nil && schema.SpellsUnusualDate(n) {
+			return errNotMillis("a date")
+		}
 	case value.Type != schema.Long:
+	case schema.SpellsUnusualDate(n):
+		return errNotMillis("a date")
 	case operation != nil && (operation.Operator == syntax.Divide || operation.Operator == syntax.Subtract) && -1e4 < n && n < 1e4:
 		return fault.New(fault.Invalid, "this is arithmetic, which gives the time %d ms; a date needs single quotes, as in '2015-09-12'", n)
-	case isYear(n) || isYear(n/100) && 1 <= n%100 && n%100 <= 12:
-		return errNotMillis("a year or a month")
+	case 1900 <= n && n < 2100:
+		return errNotMillis("a year")
 	case n == schema.MaxExactLong-1: // JavaScript's way to say that there is no bound
 		return nil
 	}
