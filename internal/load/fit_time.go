@@ -27,6 +27,17 @@ func timeReadings(ofTimeColumn *spelling) (readings []timeReading) {
 	for _, s := range knownSpellings() {
 		switch s := *s; task.TimeFormat(s.format) {
 		case task.RubyTime:
+		case task.MillisTime: // such a column may hold birthdays, and the year 9999 for never
+			s.plausible = years(0, 10000)
+			never := years(9999, 10000).Start
+			s.onlyIf(func(text string) bool {
+				n, err := strconv.ParseInt(text, 10, 64)
+				return err == nil && (n == 0 || schema.UsualMillis.Contains(max(n, -n)) || n >= never)
+			})
+			readings = append(readings, timeReading{spelling: &s})
+		case task.MicroTime: // earlier ones are as likely to be such milliseconds
+			s.plausible.Start = years(1979, 1980).Start
+			readings = append(readings, timeReading{spelling: &s})
 		case task.ISOTime: // a zone's name after the time is for the patterns to read
 			s.onlyIf(func(text string) bool {
 				_, ok := schema.TryParseTime(text, time.UTC)
