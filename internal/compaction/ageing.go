@@ -209,7 +209,7 @@ func nests(inner, outer schema.Granularity, at int64) bool {
 // misspelt field would be null for good.
 func (s *Stage) CheckColumns(snapshot *timeline.Snapshot) error {
 	rolled := storedMetrics(snapshot)
-	return checkMetrics(snapshot, slices.DeleteFunc(slices.Clone(s.metrics), func(m task.Metric) bool { return rolled[m.Name] }))
+	return checkAgeingMetrics(snapshot, slices.DeleteFunc(slices.Clone(s.metrics), func(m task.Metric) bool { return rolled[m.Name] }))
 }
 
 // CheckAgeing refuses a roll-up if the columns have changed since the preview: a metric's field has
@@ -218,7 +218,7 @@ func CheckAgeing(snapshot *timeline.Snapshot, inputs []timeline.Part, c *task.Co
 	if !c.Automatic {
 		return nil
 	}
-	err := checkMetrics(snapshot, slices.DeleteFunc(slices.Clone(c.Metrics), func(m task.Metric) bool {
+	err := checkAgeingMetrics(snapshot, slices.DeleteFunc(slices.Clone(c.Metrics), func(m task.Metric) bool {
 		return !slices.ContainsFunc(inputs, func(part timeline.Part) bool { return !hasMetric(part.Segment.Schema, m.Name) })
 	}))
 	if err != nil || len(c.Metrics) == 0 || c.DryRun {
@@ -232,6 +232,18 @@ func CheckAgeing(snapshot *timeline.Snapshot, inputs []timeline.Part, c *task.Co
 		}
 	}
 	return nil
+}
+
+// checkAgeingMetrics also refuses a metric of integers on a column of fractions, which it would cut off each row for good.
+func checkAgeingMetrics(snapshot *timeline.Snapshot, metrics []task.Metric) error {
+	for _, metric := range metrics {
+		hasFractions := func(c schema.Column) bool { return c.Name == metric.Field && c.Type.Untimed().IsFloating() }
+		if metric.Type.Untimed() == schema.Long && !metric.IsCount() && slices.ContainsFunc(snapshot.Columns(), hasFractions) {
+			return fault.New(fault.Invalid, "the metric %s is of integers, and would drop the fractions of %s; use one of doubles, such as doubleSum",
+				schema.Quote(metric.Name), schema.Quote(metric.Field))
+		}
+	}
+	return checkMetrics(snapshot, metrics)
 }
 
 func hasMetric(stored *timeline.Schema, name string) bool {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/ovate/ovate/test/servertest"
@@ -110,4 +111,19 @@ func TestAnUpdateKeepsTheTypeOfAWidenedDeclaration(t *testing.T) {
 	k.append(`{"ts":"2024-01-02","price":2.5,"qty":1}`)
 	k.run(`UPDATE t SET price = 3 WHERE qty = 1`)
 	k.WantSQL(t, `SELECT price / qty FROM t WHERE qty = 4`, `[[2.5]]`)
+}
+
+func TestAgeingRefusesToDropFractions(t *testing.T) {
+	k := startKept(t)
+	k.run(`INSERT INTO t SELECT TIMESTAMP '2020-01-01' __time, 2.75 price PARTITIONED BY DAY`)
+	preview := func(metric string) error {
+		return k.Call("POST", "/ovate/v1/datasources/t/ageing/preview",
+			`{"stages":[{"after":"P1Y","queryGranularity":"day","metricsSpec":[{"type":"`+metric+`","name":"price","fieldName":"price"}]}]}`, nil)
+	}
+	if err := preview("longSum"); err == nil || !strings.Contains(err.Error(), "would drop the fractions") {
+		t.Errorf("longSum: %v", err)
+	}
+	if err := preview("doubleSum"); err != nil {
+		t.Errorf("doubleSum: %v", err)
+	}
 }
