@@ -54,23 +54,21 @@ func (b *binding) mapOverValues() Expr {
 		return columns[key]
 	}
 	lists := mappedLists(b.args)
-	var perValue func(Expr) Expr
-	perValue = func(e Expr) Expr {
-		switch call, ok := e.(*Call); {
-		case !ok:
-		case call.body != nil && (isMultiValued(call) || lists.areTestedBy(call)):
+	perValue := func(call *Call) Expr {
+		switch {
+		case !lists.areTestedBy(call) && (call.body == nil || !isMultiValued(call)):
+			return standIn(call)
+		case call.body != nil:
 			return Substitute(call.body, func(c *Column) Expr { return standIn(call.Args[c.Index]) })
-		case lists.areTestedBy(call):
-			parts := slices.Clone(call.Args)
-			for i, part := range parts[:call.operands] {
-				parts[i] = perValue(part)
-			}
-			return call.withArgs(parts)
 		}
-		return standIn(e)
+		return nil // some of its arguments test the values
 	}
 	for i, arg := range b.args {
-		b.args[i] = perValue(arg)
+		if _, isCall := arg.(*Call); isCall {
+			b.args[i] = Replace(arg, func(c *Column) Expr { return standIn(c) }, perValue)
+		} else {
+			b.args[i] = standIn(arg)
+		}
 	}
 	body := b.apply(b.function, b.args)
 	if isConst(body) {

@@ -38,7 +38,7 @@ func (b *binding) chooseByRow() Expr {
 	isOther := func(i int) bool {
 		return !b.args[i].Type().IsScalar() && !isMultiValued(b.args[i]) && b.args[i].Type() != schema.Null
 	}
-	if results == nil || len(lists) == 1 && byValue || slices.ContainsFunc(conditions, isMultiValued) || slices.ContainsFunc(results, isOther) {
+	if results == nil || len(lists.keys) == 1 && byValue || slices.ContainsFunc(conditions, isMultiValued) || slices.ContainsFunc(results, isOther) {
 		return nil
 	}
 	for _, i := range results {
@@ -50,12 +50,15 @@ func (b *binding) chooseByRow() Expr {
 	return b.cast(b.apply(b.function, b.args), schema.MultiString)
 }
 
-// listSet holds multi-value expressions by their keys.
-type listSet map[string]bool
+// listSet is some multi-value expressions.
+type listSet struct {
+	keys   map[string]bool
+	tested map[*Call]bool // what areTestedBy has found, since calls may share their arguments
+}
 
 // mappedLists returns the lists whose values a call with some arguments goes through.
 func mappedLists(args []Expr) listSet {
-	lists := listSet{}
+	lists := listSet{keys: map[string]bool{}, tested: map[*Call]bool{}}
 	for _, arg := range args {
 		sources := []Expr{arg}
 		if call, ok := arg.(*Call); ok && call.body != nil && isMultiValued(call) {
@@ -63,7 +66,7 @@ func mappedLists(args []Expr) listSet {
 		}
 		for _, source := range sources {
 			if isMultiValued(source) {
-				lists[keyOf(source)] = true
+				lists.keys[keyOf(source)] = true
 			}
 		}
 	}
@@ -75,11 +78,17 @@ func mappedLists(args []Expr) listSet {
 // CASE WHEN tags = 'x' THEN 'X' ELSE tags END overwrite the row's other tags too.
 func (lists listSet) areTestedBy(e Expr) bool {
 	call, ok := e.(*Call)
-	switch {
-	case !ok || call.Result != schema.Boolean:
+	if !ok || call.Result != schema.Boolean || call.Func.TakesLambda() {
 		return false
-	case call.body == nil:
-		return slices.ContainsFunc(call.Args[:call.operands], lists.areTestedBy)
 	}
-	return !slices.ContainsFunc(call.Args[:call.operands], func(input Expr) bool { return isMultiValued(input) && !lists[keyOf(input)] })
+	tested, known := lists.tested[call]
+	switch inputs := call.Args[:call.operands]; {
+	case known:
+	case call.body == nil:
+		tested = slices.ContainsFunc(inputs, lists.areTestedBy)
+	default:
+		tested = !slices.ContainsFunc(inputs, func(input Expr) bool { return isMultiValued(input) && !lists.keys[keyOf(input)] })
+	}
+	lists.tested[call] = tested
+	return tested
 }
