@@ -154,9 +154,10 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 			err = checkCondition(string(operator), t.operands[i], args[i])
 		}
 	case syntax.Case:
+		givesList := slices.ContainsFunc(args, isMultiValued)
 		for i := 0; i+1 < len(args) && err == nil; i += 2 {
 			err = checkCondition("WHEN", t.operands[i], args[i])
-			if err == nil && slices.ContainsFunc(args, isMultiValued) {
+			if err == nil && givesList {
 				err = s.refuseListInSubquery(t.operands[i])
 			}
 		}
