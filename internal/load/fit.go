@@ -68,7 +68,7 @@ func (in *inference) fitColumns(ctx context.Context, f *file, found *survey, sty
 		}
 		if in.fits[stored] == nil {
 			in.fits[stored] = &fit{name: stored, held: in.existing[stored]}
-			if isTime(in.existing[stored]) {
+			if in.existing[stored].IsTime() {
 				in.fits[stored].readings = timeReadings(in.time.spellings[0])
 			}
 		}
@@ -125,7 +125,7 @@ func (c *fileFit) add(rows *input.Rows, values *vector.Vector) *example {
 		case isNested, c.held.IsSketch():
 		case len(text) == 0: // null, but a task takes it for a missing number only in a delimited file
 			fits = !isNumber(c.held.Untimed()) || c.format == "csv" || c.format == "tsv"
-		case isTime(c.held):
+		case c.held.IsTime():
 			fits = c.addTime(string(text), values.Type == schema.Timestamp)
 		case c.held == schema.TimedString: // the pair that a query shows would be taken for its value
 			fits = !timedPair.Match(text)
@@ -229,7 +229,7 @@ const besideHugeIntegers = " beside integers that a DOUBLE would round"
 // In that, %[1]s stands for the field.
 func (c *fit) settle(timeFormat string, report *reporter) (t schema.Type, expression string, err error) {
 	switch t = c.held; {
-	case isTime(t):
+	case t.IsTime():
 		expression, err = c.timeExpression(timeFormat)
 		return t, expression, err
 	case c.spelt != nil && c.hasPlain:

@@ -108,6 +108,9 @@ func (t Type) IsInteger() bool { return t <= Date }
 // IsFloating reports whether values of the type are held as float64.
 func (t Type) IsFloating() bool { return t == Float || t == Double }
 
+// IsTime reports whether the type is Timestamp or Date.
+func (t Type) IsTime() bool { return t == Timestamp || t == Date }
+
 // IsText reports whether the type is String or MultiString.
 func (t Type) IsText() bool { return t == String || t == MultiString }
 
@@ -200,6 +203,16 @@ func ArrayOf(element Type) Type {
 		return StringArray
 	}
 	return JSONArray
+}
+
+// ParseSQLType returns the first type that has an SQLName, or Null and false.
+func ParseSQLType(name string) (Type, bool) {
+	for t := Boolean; t <= HyperUnique; t++ {
+		if t.SQLName() == name {
+			return t, true
+		}
+	}
+	return Null, false
 }
 
 // ParseNativeType reads the name of a type in Druid's native API, in any case.

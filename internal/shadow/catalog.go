@@ -85,10 +85,8 @@ func (c *catalog) table(ctx context.Context, name string, own *query.Table) (*qu
 
 // typeNamed shows a type that Ovate lacks as JSON, which clients take for an opaque one.
 func typeNamed(sqlName string) schema.Type {
-	for t := schema.Boolean; t <= schema.HyperUnique; t++ {
-		if t.SQLName() == sqlName {
-			return t
-		}
+	if t, known := schema.ParseSQLType(sqlName); known {
+		return t
 	}
 	return schema.JSON
 }

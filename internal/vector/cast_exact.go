@@ -81,7 +81,7 @@ func setWhole(dst, src *Vector, row int, zone *time.Location) bool {
 	default:
 		n, exact = parseWhole(src.Text(row), dst.Type, zone)
 	}
-	if exact && (dst.Type == schema.Timestamp || dst.Type == schema.Date) && !schema.UsualMillis.Contains(n) {
+	if exact && dst.Type.IsTime() && !schema.UsualMillis.Contains(n) {
 		_, mistaken := TimeLookalike(src.Value(row))
 		exact = !mistaken
 	}
@@ -114,7 +114,7 @@ func TimeLookalike(v Value) (_ schema.Lookalike, found bool) {
 
 func parseWhole(text []byte, to schema.Type, zone *time.Location) (n int64, exact bool) {
 	switch {
-	case to == schema.Timestamp || to == schema.Date:
+	case to.IsTime():
 		millis, err := schema.ParseTimeOrMillis(string(text), zone)
 		if _, isWhole := ParseLong(text); err == nil || isWhole {
 			return millis, err == nil

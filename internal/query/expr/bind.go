@@ -126,8 +126,8 @@ func (b *binding) bind() Expr {
 			b.args[i] = Untimed(arg)
 		}
 	}
-	if slices.ContainsFunc(b.args, isMultiValued) {
-		if b.takeListsWhole(); slices.ContainsFunc(b.args, isMultiValued) {
+	if slices.ContainsFunc(b.args, IsMultiValued) {
+		if b.takeListsWhole(); slices.ContainsFunc(b.args, IsMultiValued) {
 			if chosen := b.chooseByRow(); chosen != nil {
 				return chosen
 			}

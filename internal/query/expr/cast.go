@@ -19,8 +19,6 @@ func (env Env) Cast(e Expr, to schema.Type) (Expr, error) {
 	return b.finish(b.cast(e, to))
 }
 
-func isTime(t schema.Type) bool { return t == schema.Timestamp || t == schema.Date }
-
 func (b *binding) cast(e Expr, to schema.Type) Expr {
 	switch from := e.Type(); {
 	case from == to:
@@ -31,13 +29,13 @@ func (b *binding) cast(e Expr, to schema.Type) Expr {
 		return b.cast(Untimed(e), to)
 	case from.IsSketch() && (to.Element().IsNumeric() || to.IsSketch()):
 		return b.reject("a %s cannot be used as a %s", from.NativeName(), to.NativeName())
-	case isTime(from) && to.IsText():
+	case from.IsTime() && to.IsText():
 		pattern := "yyyy-MM-dd HH:mm:ss"
 		if from == schema.Date {
 			pattern = "yyyy-MM-dd"
 		}
 		e = b.call("timestamp_format", e, stringConst(pattern))
-	case from.IsText() && isTime(to):
+	case from.IsText() && to.IsTime():
 		return b.cast(b.call("timestamp_parse", plainCast(e, schema.String)), to)
 	case to == schema.Date:
 		e = b.call(TimeFloor, e, stringConst("P1D"))
@@ -66,7 +64,7 @@ func plainCast(e Expr, to schema.Type) Expr {
 }
 
 // isWhole reports whether the type holds any int64.
-func isWhole(t schema.Type) bool { return t == schema.Long || isTime(t) }
+func isWhole(t schema.Type) bool { return t == schema.Long || t.IsTime() }
 
 // runCast leaves the rows that failed null, since they are null in the argument.
 func runCast(f *frame) { vector.Cast(f.args[0].Vector, f.call.Result, f.out) }
@@ -76,7 +74,7 @@ func (b *binding) unify(exprs []Expr) schema.Type {
 	common := schema.Null
 	for _, e := range exprs {
 		switch t := e.Type(); {
-		case isTime(common) && isTime(t) && t != common:
+		case common.IsTime() && t.IsTime() && t != common:
 			common = schema.Timestamp
 		case !isNullConst(e) || !t.IsText(): // a missing column is a null String, and decides nothing
 			common = schema.Widest(common, t)

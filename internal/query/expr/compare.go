@@ -90,9 +90,9 @@ func bindComparison(b *binding, o outcomes) Expr {
 		return b.call(comparisonNames[o], b.convert(x, scalar), b.convert(y, scalar))
 	case isConst(x) && (!isConst(y) || x.Type() == schema.String && y.Type() != schema.String):
 		return b.call(comparisonNames[o.swapped()], y, x)
-	case isTime(x.Type()) && y.Type() == schema.String && !isConst(y):
+	case x.Type().IsTime() && y.Type() == schema.String && !isConst(y):
 		y = b.cast(y, schema.Timestamp)
-	case isTime(y.Type()) && x.Type() == schema.String:
+	case y.Type().IsTime() && x.Type() == schema.String:
 		x = b.cast(x, schema.Timestamp)
 	}
 	x = asNumberFor(x, y)

@@ -122,7 +122,7 @@ func (b *binding) nearest(t schema.Type, c vector.Value) neighbour {
 	switch isText := c.Type == schema.String; {
 	case c.Null || t == schema.String:
 		return neighbour{Value: c}
-	case isText && isTime(t):
+	case isText && t.IsTime():
 		millis, err := schema.ParseTimeOrMillis(c.Text, b.env.zone())
 		b.fail(err)
 		return neighbour{Value: vector.TimestampValue(millis)}

@@ -16,7 +16,7 @@ func bindIn(b *binding) Expr {
 	for _, arg := range b.args[1:] {
 		c, ok := arg.(*Const)
 		switch {
-		case !ok || !x.Type().IsScalar() || !c.Type().IsScalar() || x.Type() == schema.Null || x.Type() == schema.String && isTime(c.Type()):
+		case !ok || !x.Type().IsScalar() || !c.Type().IsScalar() || x.Type() == schema.Null || x.Type() == schema.String && c.Type().IsTime():
 			terms = append(terms, b.call(Equal, x, arg))
 		case x.Type() == schema.String && c.Type() != schema.String && !c.Value.Null:
 			n, _ := numberOf(c.Value)

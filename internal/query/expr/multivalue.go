@@ -15,7 +15,8 @@ var errCombinations = fault.New(fault.Limit,
 	"an expression over several lists would visit more than %d combinations of values in one batch of rows",
 	MaxCombinations)
 
-func isMultiValued(e Expr) bool { return e.Type() == schema.MultiString }
+// IsMultiValued reports whether e is a multi-value string.
+func IsMultiValued(e Expr) bool { return e.Type() == schema.MultiString }
 
 // takeListsWhole converts the MultiString arguments that stand for their whole list: those where an
 // array or JSON is asked for, and those that may be of any type and come with an array.
@@ -27,7 +28,7 @@ func (b *binding) takeListsWhole() {
 	}
 	for i, arg := range b.args {
 		switch kind := b.function.param(i).kind; {
-		case !isMultiValued(arg):
+		case !IsMultiValued(arg):
 		case kind == jsonParam:
 			b.args[i] = plainCast(arg, schema.JSON)
 		case kind == arrayParam, kind == anyParam && beside:
@@ -43,7 +44,7 @@ func (b *binding) mapOverValues() Expr {
 	var inputs []Expr
 	columns := map[string]Expr{}
 	standIn := func(e Expr) Expr {
-		if _, isLambda := e.(*Lambda); isLambda || isConst(e) && !isMultiValued(e) {
+		if _, isLambda := e.(*Lambda); isLambda || isConst(e) && !IsMultiValued(e) {
 			return e
 		}
 		key := keyOf(e)
@@ -56,7 +57,7 @@ func (b *binding) mapOverValues() Expr {
 	lists := mappedLists(b.args)
 	perValue := func(call *Call) Expr {
 		switch {
-		case !lists.areTestedBy(call) && (call.body == nil || !isMultiValued(call)):
+		case !lists.areTestedBy(call) && (call.body == nil || !IsMultiValued(call)):
 			return standIn(call)
 		case call.body != nil:
 			return Substitute(call.body, func(c *Column) Expr { return standIn(call.Args[c.Index]) })
@@ -93,7 +94,7 @@ func (b *binding) mapOverValues() Expr {
 func mappedKernel() kernel { return kernel{run: runMapped, mode: lazy, costly: true} }
 
 func elementColumn(index int, of Expr) *Column {
-	if isMultiValued(of) {
+	if IsMultiValued(of) {
 		return &Column{Index: index, Of: schema.String}
 	}
 	return &Column{Index: index, Of: of.Type()}

@@ -24,7 +24,7 @@ func (b *binding) chooseByRow() Expr {
 		}
 	case "case_simple":
 		for i := 2; i <= last; i++ {
-			if (i%2 == 0 || i == last) && isMultiValued(b.args[i]) {
+			if (i%2 == 0 || i == last) && IsMultiValued(b.args[i]) {
 				return b.function.bind(b) // as a searched case
 			}
 		}
@@ -33,16 +33,19 @@ func (b *binding) chooseByRow() Expr {
 			results = append(results, i)
 		}
 	}
-	lists := mappedLists(b.args)
-	byValue := slices.ContainsFunc(conditions, lists.areTestedBy) || conditions == nil && isMultiValued(b.args[0])
-	isOther := func(i int) bool {
-		return !b.args[i].Type().IsScalar() && !isMultiValued(b.args[i]) && b.args[i].Type() != schema.Null
+	if results == nil {
+		return nil
 	}
-	if results == nil || len(lists.keys) == 1 && byValue || slices.ContainsFunc(conditions, isMultiValued) || slices.ContainsFunc(results, isOther) {
+	lists := mappedLists(b.args)
+	byValue := slices.ContainsFunc(conditions, lists.areTestedBy) || conditions == nil && IsMultiValued(b.args[0])
+	isOther := func(i int) bool {
+		return !b.args[i].Type().IsScalar() && !IsMultiValued(b.args[i]) && b.args[i].Type() != schema.Null
+	}
+	if len(lists.keys) == 1 && byValue || slices.ContainsFunc(conditions, IsMultiValued) || slices.ContainsFunc(results, isOther) {
 		return nil
 	}
 	for _, i := range results {
-		if !isMultiValued(b.args[i]) {
+		if !IsMultiValued(b.args[i]) {
 			b.args[i] = b.cast(b.args[i], schema.String)
 		}
 		b.args[i] = AsArray(b.args[i])
@@ -61,11 +64,11 @@ func mappedLists(args []Expr) listSet {
 	lists := listSet{keys: map[string]bool{}, tested: map[*Call]bool{}}
 	for _, arg := range args {
 		sources := []Expr{arg}
-		if call, ok := arg.(*Call); ok && call.body != nil && isMultiValued(call) {
+		if call, ok := arg.(*Call); ok && call.body != nil && IsMultiValued(call) {
 			sources = call.Args[:call.operands]
 		}
 		for _, source := range sources {
-			if isMultiValued(source) {
+			if IsMultiValued(source) {
 				lists.keys[keyOf(source)] = true
 			}
 		}
@@ -87,7 +90,7 @@ func (lists listSet) areTestedBy(e Expr) bool {
 	case call.body == nil:
 		tested = slices.ContainsFunc(inputs, lists.areTestedBy)
 	default:
-		tested = !slices.ContainsFunc(inputs, func(input Expr) bool { return isMultiValued(input) && !lists.keys[keyOf(input)] })
+		tested = !slices.ContainsFunc(inputs, func(input Expr) bool { return IsMultiValued(input) && !lists.keys[keyOf(input)] })
 	}
 	lists.tested[call] = tested
 	return tested

@@ -114,7 +114,7 @@ func (d *dependence) findColumns(root Node) []expr.Expr {
 	})
 	slices.Sort(d.columns)
 	readers := mapAll(d.columns, func(outer int) expr.Expr {
-		if isMultiValued(found[outer]) { // which neither groups nor compares as a whole
+		if expr.IsMultiValued(found[outer]) { // which neither groups nor compares as a whole
 			return expr.AsArray(found[outer])
 		}
 		return found[outer]

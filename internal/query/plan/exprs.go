@@ -79,8 +79,6 @@ func onlyIf(condition, value expr.Expr) expr.Expr {
 	return apply("case", condition, value, null(value.Type()))
 }
 
-func isMultiValued(e expr.Expr) bool { return e.Type() == schema.MultiString }
-
 // orEmpty returns the result of an aggregate where found is not null, and elsewhere what the
 // aggregate gives for no rows.
 func orEmpty(call aggregate.Call, result, found expr.Expr) expr.Expr {

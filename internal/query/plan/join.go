@@ -168,7 +168,7 @@ func equatedBy(condition expr.Expr) (key JoinKey, exact bool) {
 		return JoinKey{}, false
 	}
 	equal := callOf(condition, expr.Equal)
-	if equal == nil || slices.ContainsFunc(equal.Args, isMultiValued) {
+	if equal == nil || slices.ContainsFunc(equal.Args, expr.IsMultiValued) {
 		return JoinKey{}, false
 	}
 	order := callOf(equal.Args[0], "order_of_numbers")

@@ -25,7 +25,7 @@ func withoutDerivedKeys(n *Aggregate) Node {
 		})
 	}
 	isDerived := func(key expr.Expr) bool {
-		if _, ok := key.(*expr.Call); !ok || isMultiValued(key) {
+		if _, ok := key.(*expr.Call); !ok || expr.IsMultiValued(key) {
 			return false
 		}
 		read := expr.Columns(key)

@@ -213,7 +213,7 @@ func (p *pairing) dropRepeats() {
 	switch keys := keep(columns, read); {
 	case len(keys) == 0:
 		p.right = &Limit{Input: p.right, Count: 1}
-	case !slices.ContainsFunc(keys, isMultiValued):
+	case !slices.ContainsFunc(keys, expr.IsMultiValued):
 		to := append(sequence(0, width), mapAll(positions(read), func(column int) int { return width + column })...)
 		move := func(e expr.Expr) expr.Expr { return moveColumns(e, func(column int) int { return to[column] }) }
 		p.right, p.condition, p.values = &Aggregate{Input: p.right, Keys: keys}, move(p.condition), mapAll(p.values, move)

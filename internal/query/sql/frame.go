@@ -71,7 +71,7 @@ func (s *stage) countOffset(t *term) (vector.Value, error) {
 
 // rangeOffset returns a distance between values of a type.
 func (s *stage) rangeOffset(t *term, key schema.Type) (vector.Value, error) {
-	if interval, isInterval := t.node.(*syntax.Interval); isTime(key) {
+	if interval, isInterval := t.node.(*syntax.Interval); key.IsTime() {
 		switch {
 		case !isInterval || interval.Count < 0:
 			return vector.Value{}, errorAt(t.node, fault.Invalid, "the offset of a RANGE of times must be an INTERVAL literal that is not negative")

@@ -51,7 +51,7 @@ func (s *stage) shift(left *term, operator syntax.Operator, right *term) (expr.E
 	if err != nil {
 		return nil, err
 	}
-	if t := moved.Type(); !isTime(t) && !t.IsText() && t != schema.Null {
+	if t := moved.Type(); !t.IsTime() && !t.IsText() && t != schema.Null {
 		return nil, fault.New(fault.Invalid, "%w, and this is a %s", errLoneInterval, t.SQLName())
 	}
 	by, err := s.span(right)

@@ -113,7 +113,7 @@ func (s *stage) explicitCast(operand *term, typeName string) (expr.Expr, error) 
 	if err != nil || e.Type() == schema.MultiString && to.held == schema.String { // it is a VARCHAR already
 		return e, err
 	}
-	if c, fixed := e.(*expr.Const); fixed && isTime(to.held) && c.Type() != schema.String {
+	if c, fixed := e.(*expr.Const); fixed && to.held.IsTime() && c.Type() != schema.String {
 		if err := checkAsTime(operand, c.Value); err != nil {
 			return nil, err
 		}
@@ -154,7 +154,7 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 			err = checkCondition(string(operator), t.operands[i], args[i])
 		}
 	case syntax.Case:
-		givesList := slices.ContainsFunc(args, isMultiValued)
+		givesList := slices.ContainsFunc(args, expr.IsMultiValued)
 		for i := 0; i+1 < len(args) && err == nil; i += 2 {
 			err = checkCondition("WHEN", t.operands[i], args[i])
 			if err == nil && givesList {
@@ -176,7 +176,7 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 		return nil, err
 	}
 	// As in Druid, these say that no value of a multi-value string is equal, not that some value differs.
-	if opposite := opposites[operator]; opposite != "" && slices.ContainsFunc(args, isMultiValued) {
+	if opposite := opposites[operator]; opposite != "" && slices.ContainsFunc(args, expr.IsMultiValued) {
 		same, err := s.env.Call(opposite, args...)
 		if err != nil {
 			return nil, err
@@ -188,14 +188,12 @@ func (s *stage) operation(t *term, operator syntax.Operator) (expr.Expr, error) 
 
 var opposites = map[syntax.Operator]string{syntax.NotEqual: expr.Equal, syntax.IsDistinct: "is_not_distinct_from"}
 
-func isMultiValued(e expr.Expr) bool { return e.Type() == schema.MultiString }
-
 // refuseListInSubquery is for a condition of a CASE that gives a multi-value string. A subquery
 // answers for the whole row, so the CASE would overwrite values that a list of constants would spare.
 func (s *stage) refuseListInSubquery(condition *term) error {
 	if _, nested := condition.node.(*syntax.Nested); nested {
 		operands, err := s.lowerAll(condition.operands)
-		if err == nil && slices.ContainsFunc(operands, isMultiValued) {
+		if err == nil && slices.ContainsFunc(operands, expr.IsMultiValued) {
 			return errorAt(condition.node, fault.Unsupported,
 				"a CASE that gives a multi-value string cannot test one against a subquery; list the values, or move the test to WHERE")
 		}

@@ -44,7 +44,7 @@ func (b *binder) readParameter(p parameter) (vector.Value, error) {
 		return vector.NullValue(t.held), err
 	}
 	isString := json.Unmarshal(p.Value, &text) == nil
-	if isString && isTime(t.held) {
+	if isString && t.held.IsTime() {
 		millis, err := schema.ParseTimeOrMillis(text, b.env.Zone)
 		if err = cmp.Or(err, checkLookalike(vector.StringValue(text))); err != nil {
 			return vector.Value{}, err
@@ -55,7 +55,7 @@ func (b *binder) readParameter(p parameter) (vector.Value, error) {
 	if !ok || !isString && strings.ContainsAny(text, "[{") {
 		return value, fault.New(fault.Invalid, "%.60s is not a %s", p.Value, typeName)
 	}
-	if err := checkLookalike(value); err != nil && isTime(t.held) {
+	if err := checkLookalike(value); err != nil && t.held.IsTime() {
 		return value, err
 	}
 	return b.castValue(value, t.held)

@@ -21,10 +21,10 @@ func checkUnit(operator syntax.Operator, args []expr.Expr) error {
 		return nil
 	}
 	moved, by := args[0].Type(), args[1].Type()
-	if operator == syntax.Add && isTime(by) {
+	if operator == syntax.Add && by.IsTime() {
 		moved, by = by, moved
 	}
-	if isTime(moved) && !isTime(by) && by != schema.Null {
+	if moved.IsTime() && !by.IsTime() && by != schema.Null {
 		return fault.New(fault.Invalid, "a time cannot be moved by a number with no unit; use an interval such as INTERVAL '7' DAY, or TIMESTAMP_TO_MILLIS")
 	}
 	return nil
@@ -36,7 +36,7 @@ func checkComparedWithTime(operator syntax.Operator, operands []*term, args []ex
 		syntax.Equal, syntax.NotEqual, syntax.Less, syntax.LessEqual, syntax.Greater, syntax.GreaterEqual,
 		syntax.IsDistinct, syntax.Between, syntax.In,
 	}
-	if !slices.Contains(comparisons, operator) || !slices.ContainsFunc(args, func(e expr.Expr) bool { return isTime(e.Type()) }) {
+	if !slices.Contains(comparisons, operator) || !slices.ContainsFunc(args, func(e expr.Expr) bool { return e.Type().IsTime() }) {
 		return nil
 	}
 	for i, arg := range args {

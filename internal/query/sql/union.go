@@ -106,9 +106,9 @@ func widen(fields, others []field) error {
 		case f.Type == schema.Null:
 			f.Type, f.declared = other.Type, other.declared
 		case other.Type == schema.Null, f.Type == other.Type && f.declared == other.declared:
-		case isTime(f.Type) && isTime(other.Type):
+		case f.Type.IsTime() && other.Type.IsTime():
 			f.Type = schema.Timestamp
-		case isTime(f.Type) != isTime(other.Type) && !f.Type.IsText() && !other.Type.IsText():
+		case f.Type.IsTime() != other.Type.IsTime() && !f.Type.IsText() && !other.Type.IsText():
 			return fault.New(fault.Invalid, "has a %s in column %d, where another has a %s", other.sqlType(), i+1, f.sqlType())
 		default:
 			f.Type, f.declared = schema.Widest(f.Type, other.Type), ""
@@ -116,8 +116,6 @@ func widen(fields, others []field) error {
 	}
 	return nil
 }
-
-func isTime(t schema.Type) bool { return t == schema.Timestamp || t == schema.Date }
 
 // values is a union of rows of constants.
 func (b *binder) values(v *syntax.Values) (result relation, err error) {

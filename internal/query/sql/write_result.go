@@ -126,7 +126,7 @@ func (w RowWriter) Close() error { return w.rows.finish() }
 func (r *Result) NewJSON(w io.Writer) RowWriter {
 	fields := fieldsOf(r.Columns)
 	for i := range fields {
-		if isTime(fields[i].Type) {
+		if fields[i].Type.IsTime() {
 			fields[i].Type = schema.Long
 		}
 	}

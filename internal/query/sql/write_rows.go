@@ -85,7 +85,7 @@ func ErrMisfit(values *vector.Vector, row int, column schema.Column) error {
 		value = strings.ToValidUTF8(value[:most], "") + "..."
 	}
 	var hint string
-	if isTime(column.Type) {
+	if column.Type.IsTime() {
 		if other, found := vector.TimeLookalike(values.Value(row)); found {
 			hint = "; it looks like " + other.Name + ", not milliseconds"
 		}
